@@ -1,0 +1,82 @@
+"""learnd's side of every workload: its command line and its HTTP API."""
+
+import io
+import json
+import subprocess
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from .bench import Bench
+from .environments import BENCHES
+from .server import HOST, Refused, Request, Server, post, serve
+
+Plan: TypeAlias = dict[str, Any]
+
+HEALTH = Request("/health", method="GET")
+
+
+def _cargo(*arguments: str | Path) -> list[str]:
+    return subprocess.check_output(
+        ["cargo", *arguments], cwd=BENCHES.parent, text=True
+    ).splitlines()
+
+
+def build() -> Path:
+    messages = _cargo("build", "--release", "--message-format=json-render-diagnostics")
+    return next(Path(path) for line in messages if (path := json.loads(line).get("executable")))
+
+
+def in_process(*arguments: str | Path) -> Any:
+    return json.loads(_cargo("bench", "--bench", "in_process", "--", *arguments)[-1])
+
+
+def start(bench: Bench, probe: Request = HEALTH) -> AbstractContextManager[Server]:
+    """Every start within one workload opens the same data directory."""
+    binary, folder = bench.binary, bench.scratch / "learnd-data"
+    assert binary
+    return serve(
+        lambda port: [binary, "serve", "--listen", f"{HOST}:{port}", "--data-dir", folder], probe
+    )
+
+
+def exact_plan(engine: str, epochs: int, **settings: object) -> Plan:
+    """Train on every row for exactly `epochs`, as the peers do."""
+    return {"engine": engine, "epochs": epochs, "validation_fraction": 0, engine: settings}
+
+
+def network_plan(engine: str, epochs: int, **settings: object) -> Plan:
+    """An exact plan, without the refinements that the peers' networks lack."""
+    plain = {"dropout": 0, "bins": 0, "members": 1, "schedule": "constant", "weight_decay": 0}
+    return exact_plan(engine, epochs, **plain, **settings)
+
+
+def adam_plan(epochs: int, hidden: list[int], batch_size: int) -> Plan:
+    adam = {"optimizer": "adam", "learning_rate": 0.001, "batch_size": batch_size}
+    return network_plan("mlp", epochs, hidden=hidden, activation="relu", **adam)
+
+
+class Model:
+    def __init__(self, server: Server, name: str, definition: Mapping[str, object]) -> None:
+        server.send(post("/v1/models", {"name": name, **definition}))
+        self.server = server
+        self.path = f"/v1/models/{name}"
+
+    def upload(self, csv: bytes | Iterable[bytes], rows: int) -> None:
+        reply = self.server.json(Request(f"{self.path}/samples/csv", csv, content_type="text/csv"))
+        if reply["sample_count"] != rows:
+            raise Refused(f"expected {rows} samples: {reply}")
+
+    def train(self, plan: Plan | None = None) -> None:
+        path = f"{self.path}/jobs?wait=300"
+        job = self.server.json(post(path, plan) if plan else Request(path))
+        if job["status"] != "succeeded":
+            raise Refused(f"the job did not succeed: {job}")
+
+    def predict(self, csv: bytes) -> pl.DataFrame:
+        """Every cell is text, or null where the model abstained."""
+        reply = self.server.send(Request(f"{self.path}/predict/csv", csv, content_type="text/csv"))
+        return pl.read_csv(io.BytesIO(reply), infer_schema=False)
