@@ -1,0 +1,147 @@
+//! `learnd serve`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use tokio::net::TcpListener;
+use tracing_subscriber::EnvFilter;
+
+use super::data_dir::DataDir;
+use super::with_cause;
+use crate::domain::Limits;
+use crate::http::{self, Keys};
+use crate::math::simd::Instructions;
+use crate::service::{Config, Service};
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Address and port. Any address but loopback needs a key, which the first start makes
+    #[arg(long, env = "LEARND_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// Holds the database and the generated key
+    #[arg(long, env = "LEARND_DATA_DIR", default_value = "learnd-data")]
+    data_dir: PathBuf,
+    /// A database elsewhere, as sqlite://PATH [default: learnd.db in the data directory]
+    #[arg(long, env = "LEARND_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// Threads that a job trains on; 0 only serves [default: one for each core]
+    #[arg(long, env = "LEARND_TRAIN_THREADS")]
+    train_threads: Option<usize>,
+    /// The key that every request must carry
+    #[arg(long, env = "LEARND_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
+    /// A second key, which can only predict
+    #[arg(long, env = "LEARND_PREDICT_KEY", hide_env_values = true)]
+    predict_key: Option<String>,
+    /// Log level or filter. `debug` adds a line for every prediction. Logs are JSON unless on a terminal
+    #[arg(long, env = "LEARND_LOG", default_value = "info")]
+    log: String,
+    /// The widest vector instructions to use
+    #[arg(long, env = "LEARND_SIMD", default_value = "best")]
+    simd: Instructions,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let filter =
+        EnvFilter::try_new(format!("sqlx=warn,{}", options.log)).context("--log is not a level or a filter")?;
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    if std::io::stderr().is_terminal() {
+        logs.init()
+    } else {
+        logs.json().flatten_event(true).init()
+    }
+    options.simd.select();
+    tokio::runtime::Runtime::new()?.block_on(serve(options))
+}
+
+async fn serve(options: Options) -> Result<()> {
+    let data_dir = DataDir::open(&options.data_dir)?;
+    let listener = TcpListener::bind(&options.listen).await;
+    let listener = listener
+        .with_context(|| format!("cannot listen on {}; choose another address with --listen", options.listen))?;
+    let address = listener.local_addr()?;
+    let keys = keys(&options, address.ip().is_loopback(), &data_dir)?;
+    let database = match options.database_url.as_deref().filter(|url| !url.is_empty()) {
+        None => data_dir.database(),
+        Some(url) => url
+            .strip_prefix("sqlite://")
+            .or(url.strip_prefix("sqlite:"))
+            .context("--database-url must start with sqlite://")?
+            .into(),
+    };
+    let store = Store::open_sqlite(&database)
+        .await
+        .map_err(with_cause)
+        .with_context(|| format!("cannot open {}", database.display()))?;
+    let config = Config {
+        limits: Limits { max_job_bytes: options.limits.max_job_bytes.or_else(usable_memory), ..options.limits },
+        train_threads: options
+            .train_threads
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+        scratch: data_dir.path.clone(),
+    };
+    let service = Service::start(store, config).await.map_err(with_cause)?;
+    let (stopping, signal) = (service.stopping.clone(), stop_signal()?);
+    tokio::spawn(async move {
+        signal.await;
+        tracing::info!("stopping");
+        stopping.cancel();
+    });
+    tracing::info!(url = format!("http://{address}"), version = env!("CARGO_PKG_VERSION"), "listening");
+    let outcome = http::serve(listener, service.clone(), keys).await;
+    service.stop().await;
+    Ok(outcome?)
+}
+
+fn keys(options: &Options, is_loopback: bool, data_dir: &DataDir) -> Result<Keys> {
+    // Compose passes an unset variable on as an empty one.
+    let [mut api, predict] =
+        [&options.api_key, &options.predict_key].map(|key| key.clone().filter(|key| !key.is_empty()));
+    if api.iter().chain(&predict).any(|key| !key.bytes().all(|byte| byte.is_ascii_graphic() && byte != b';')) {
+        bail!("a key must be printable ASCII without spaces or semicolons");
+    }
+    if api.is_some() && api == predict {
+        bail!("--predict-key must differ from --api-key");
+    }
+    if api.is_none() && (predict.is_some() || !is_loopback) {
+        api = Some(data_dir.key()?);
+        tracing::info!(
+            "requests need a key, sent as `Authorization: Bearer <key>`; read it with: cat {}",
+            data_dir.key_file().display()
+        );
+    }
+    Ok(Keys { api, predict })
+}
+
+/// The machine's memory, or the container's if that is less.
+fn usable_memory() -> Option<usize> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    (total > 0).then_some(total.try_into().unwrap_or(usize::MAX))
+}
+
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

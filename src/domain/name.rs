@@ -1,0 +1,103 @@
+//! Column names, which match whatever their letter case and outer spaces.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// A name as it was spelled, with the folded key that it is compared by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct ColumnName {
+    text: Arc<str>,
+    key: Arc<str>,
+}
+
+impl ColumnName {
+    pub fn new(text: &str) -> Self {
+        let text: Arc<str> = text.trim().into();
+        let key = match fold(&text) {
+            Cow::Borrowed(_) => text.clone(),
+            Cow::Owned(key) => key.into(),
+        };
+        Self { text, key }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+}
+
+impl PartialEq for ColumnName {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for ColumnName {}
+
+impl std::hash::Hash for ColumnName {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+/// Lets maps of names be searched with the result of [`fold`].
+impl std::borrow::Borrow<str> for ColumnName {
+    fn borrow(&self) -> &str {
+        &self.key
+    }
+}
+
+impl fmt::Display for ColumnName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl From<String> for ColumnName {
+    fn from(text: String) -> Self {
+        Self::new(&text)
+    }
+}
+
+impl From<ColumnName> for String {
+    fn from(name: ColumnName) -> Self {
+        name.text.to_string()
+    }
+}
+
+/// Drops outer spaces and letter case, and composes accents, which macOS stores apart.
+pub fn fold(name: &str) -> Cow<'_, str> {
+    use unicode_normalization::UnicodeNormalization;
+    let name = name.trim();
+    if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(name.to_lowercase().nfc().collect())
+    }
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Edit distance is quadratic, and nobody misspells a name this long by hand.
+    const LONGEST: usize = 128;
+    let letters = |text: &str| -> String { fold(text).chars().filter(|c| c.is_alphanumeric()).take(LONGEST).collect() };
+    let name = letters(name);
+    let allowed = match name.chars().count() {
+        0..=2 => 0,
+        3..=7 => 1,
+        _ => 2,
+    };
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(&name, &letters(candidate)), candidate))
+        .filter(|&(distance, _)| distance <= allowed)
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,215 @@
+//! Features to a network's input rows.
+//!
+//! A number gives its softly clipped value, a missing flag and a position among its bins. A cycle
+//! gives sines and cosines, and a category its index.
+
+use std::f32::consts::TAU;
+
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
+use serde::{Deserialize, Serialize};
+
+use super::transform::{Fitted, position};
+use super::{Cycle, Feature, FeatureKind, Inputs};
+use crate::domain::plan::Transform;
+use crate::math::network::InputShape;
+use crate::math::parallel;
+use crate::math::statistics::{quantile, sample};
+
+/// Rows that are encoded together, so that both layouts stay in cache.
+const BLOCK: usize = 128;
+/// Rows that bin edges are estimated from, and ten times as many for transforms.
+const SAMPLE: usize = 8192;
+
+/// How one place in an input row is computed from its feature.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Slot {
+    Clipped,
+    /// One output of the transforms.
+    Transformed(usize),
+    MissingFlag,
+    Wave {
+        turns: f32,
+        shift: f32,
+    },
+    /// The position among these edges.
+    Ramp(Vec<f32>),
+    /// The category's index, with this one for missing.
+    Index(usize),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DenseEncoder {
+    /// Each place's feature and rule, in the order that [`InputShape`] describes.
+    slots: Vec<(usize, Slot)>,
+    transforms: Vec<Fitted>,
+}
+
+/// Input rows, `[rows, width]`, and for a sequence the steps before them.
+pub struct DenseRows {
+    rows: Array2<f32>,
+    past: Option<(Array2<f32>, Vec<u32>, usize)>,
+}
+
+impl DenseRows {
+    pub fn steps(&self) -> usize {
+        1 + self.past.as_ref().map_or(0, |&(_, _, length)| length)
+    }
+
+    #[inline]
+    pub fn row(&self, row: u32) -> &[f32] {
+        row_of(&self.rows, row as usize)
+    }
+
+    /// Appends these rows' inputs, step by step.
+    pub fn gather(&self, rows: &[u32], batch: &mut Vec<f32>) {
+        if let Some((steps, starts, length)) = &self.past {
+            for step in 0..*length {
+                rows.iter()
+                    .for_each(|&row| batch.extend_from_slice(row_of(steps, starts[row as usize] as usize + step)));
+            }
+        }
+        rows.iter().for_each(|&row| batch.extend_from_slice(self.row(row)));
+    }
+}
+
+#[inline]
+fn row_of(matrix: &Array2<f32>, row: usize) -> &[f32] {
+    &matrix.as_slice().expect("rows are contiguous")[row * matrix.ncols()..][..matrix.ncols()]
+}
+
+impl DenseEncoder {
+    pub fn fit(
+        features: &[Feature],
+        inputs: &Inputs,
+        rows: &[u32],
+        bins: usize,
+        transforms: Option<&[Transform]>,
+    ) -> Self {
+        let edge_rows = sample(rows, SAMPLE);
+        let edges = parallel::map(features.iter().enumerate(), |(index, feature)| match feature.kind {
+            _ if bins == 0 => Vec::new(),
+            FeatureKind::Number(_) => bin_edges(inputs.sample(index, &edge_rows), bins),
+            FeatureKind::Cycle(Cycle::TimeOfDay) => (0..=48).map(|half_hour| half_hour as f32 / 48.0).collect(),
+            _ => Vec::new(),
+        });
+        let (mut dense, mut ramps, mut indices, mut numeric) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for (index, (feature, edges)) in features.iter().zip(edges).enumerate() {
+            match feature.kind {
+                FeatureKind::Category(count) => {
+                    indices.push((index, Slot::Index(count + 1)));
+                    continue;
+                }
+                FeatureKind::Number(_) if transforms.is_some() => {
+                    dense.push((index, Slot::Transformed(numeric)));
+                    numeric += 1;
+                }
+                FeatureKind::Number(_) => dense.push((index, Slot::Clipped)),
+                FeatureKind::Cycle(cycle) => {
+                    let harmonics: &[f32] = match cycle {
+                        Cycle::TimeOfDay => &[1.0, 2.0, 4.0],
+                        Cycle::Weekday => &[1.0, 2.0, 3.0],
+                        Cycle::Season => &[1.0, 2.0],
+                    };
+                    dense.extend(
+                        harmonics
+                            .iter()
+                            .flat_map(|&turns| [0.0, 0.25].map(|shift| (index, Slot::Wave { turns, shift }))),
+                    );
+                }
+            }
+            dense.extend(feature.has_missing.then_some((index, Slot::MissingFlag)));
+            ramps.extend((edges.len() > 2).then_some((index, Slot::Ramp(edges))));
+        }
+        let mut encoder = Self { slots: [dense, ramps, indices].concat(), transforms: Vec::new() };
+        if let Some(transforms) = transforms.filter(|_| numeric > 0) {
+            let mut values = encoder.numeric(inputs.select(&sample(rows, 10 * SAMPLE)).values.view());
+            for &transform in transforms {
+                let fitted = Fitted::new(transform, &values);
+                values = fitted.apply(values);
+                encoder.transforms.push(fitted);
+            }
+        }
+        encoder
+    }
+
+    pub fn shape(&self) -> InputShape {
+        let mut shape = InputShape::default();
+        for (_, slot) in &self.slots {
+            match slot {
+                Slot::Ramp(edges) => shape.ramps.push(edges.len()),
+                Slot::Index(missing) => shape.categories.push(missing + 1),
+                _ => shape.dense += 1,
+            }
+        }
+        shape
+    }
+
+    /// The features that the transforms take, with the median for missing.
+    fn numeric(&self, values: ArrayView2<f32>) -> Array2<f32> {
+        let features = self.slots.iter().filter(|(_, slot)| matches!(slot, Slot::Transformed(_)));
+        let features: Vec<usize> = features.map(|&(feature, _)| feature).collect();
+        values.select(Axis(0), &features).mapv(|value| if value.is_nan() { 0.0 } else { value })
+    }
+
+    pub fn encode(&self, inputs: &Inputs) -> DenseRows {
+        let past = inputs.past.as_ref().map(|past| (self.encode_all(&past.steps), past.starts.clone(), past.length));
+        DenseRows { rows: self.encode_all(&inputs.values), past }
+    }
+
+    fn encode_all(&self, values: &Array2<f32>) -> Array2<f32> {
+        let mut rows = Array2::zeros((values.ncols(), self.slots.len()));
+        let blocks = values.axis_chunks_iter(Axis(1), BLOCK).zip(rows.axis_chunks_iter_mut(Axis(0), BLOCK));
+        parallel::map(blocks, |(values, rows)| self.encode_block(values, rows));
+        rows
+    }
+
+    fn encode_block(&self, values: ArrayView2<f32>, mut rows: ArrayViewMut2<f32>) {
+        let transformed = std::cell::LazyCell::new(|| {
+            self.transforms.iter().fold(self.numeric(values), |values, fitted| fitted.apply(values))
+        });
+        let rows = rows.as_slice_mut().expect("a block of rows is contiguous");
+        for (place, (feature, slot)) in self.slots.iter().enumerate() {
+            let (places, values) = (rows[place..].iter_mut().step_by(self.slots.len()), values.row(*feature));
+            match slot {
+                // z/√(1 + (z/3)²) keeps the order of outliers, but not their pull.
+                Slot::Clipped => fill(places, values, 0.0, |z| z / (1.0 + z * z / 9.0).sqrt()),
+                Slot::Transformed(index) => fill(places, transformed.row(*index), 0.0, |value| value),
+                Slot::MissingFlag => fill(places, values, 1.0, |_| 0.0),
+                Slot::Wave { turns, shift } => fill(places, values, 0.0, |phase| (TAU * (turns * phase + shift)).sin()),
+                Slot::Ramp(edges) => fill(places, values, -1.0, |value| position(edges, value)),
+                Slot::Index(missing) => fill(places, values, *missing as f32, |index| index),
+            }
+        }
+    }
+}
+
+#[inline]
+fn fill<'a>(
+    places: impl Iterator<Item = &'a mut f32>,
+    values: ArrayView1<f32>,
+    missing: f32,
+    encode: impl Fn(f32) -> f32,
+) {
+    places.zip(values).for_each(|(place, &value)| *place = if value.is_nan() { missing } else { encode(value) });
+}
+
+/// Quantiles of the sorted values. Where those collapse, as when most values are 0, quantiles of the
+/// distinct values fill the room.
+pub fn bin_edges(sorted: Vec<f32>, bins: usize) -> Vec<f32> {
+    let quantiles = |values: &[f32], bins: usize| {
+        (0..=bins).map(|edge| quantile(values, edge as f64 / bins as f64)).collect::<Vec<_>>()
+    };
+    let mut distinct = sorted.clone();
+    distinct.dedup();
+    if distinct.len() <= bins + 1 {
+        return distinct;
+    }
+    let mut edges = quantiles(&sorted, bins);
+    edges.dedup();
+    if edges.len() <= bins / 2 {
+        edges.extend(quantiles(&distinct, bins + 1 - edges.len()));
+        edges.sort_unstable_by(f32::total_cmp);
+        edges.dedup();
+    }
+    edges
+}

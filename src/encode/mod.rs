@@ -1,0 +1,22 @@
+//! Tables to numbers.
+//!
+//! A [`Schema`] is inferred from the training rows and frozen in a version. It turns any table into
+//! [`Inputs`], which each engine then encodes in its own way.
+
+pub mod dense;
+mod inputs;
+mod profile;
+mod reader;
+mod schema;
+mod tally;
+mod target;
+mod transform;
+mod vocabulary;
+
+pub use inputs::{Cycle, Feature, FeatureKind, Inputs, Past, Scale};
+pub use profile::{ColumnProfile, PinnedTypes, profiles};
+pub use reader::{Reader, moments};
+pub use schema::Schema;
+pub use tally::Tally;
+pub use target::{Target, TargetKind};
+pub use vocabulary::Vocabulary;

@@ -1,0 +1,87 @@
+//! The learning algorithms, behind one trait.
+//!
+//! An engine is synchronous, sees only numbers and is handed its randomness. Splits, epochs, early
+//! stopping and ensembles belong to the trainer. Engines do not know each other.
+
+pub mod graph;
+pub mod mlp;
+pub mod neural;
+
+use ndarray::Array2;
+
+use crate::domain::Limits;
+use crate::encode::{Feature, Inputs};
+use crate::math::Rng;
+use crate::math::loss::Head;
+
+/// What an engine may look at to choose its defaults and fit its encoder.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub features: &'a [Feature],
+    pub heads: &'a [Head],
+    pub inputs: &'a Inputs,
+    /// The rows that may train or validate.
+    pub rows: &'a [u32],
+    pub limits: &'a Limits,
+}
+
+/// Encoded rows with what they should give.
+pub struct Examples<'a, Rows> {
+    pub inputs: &'a Rows,
+    /// `[rows, heads]`: a scaled number or a class's index, and NaN where the target is missing.
+    pub labels: &'a Array2<f32>,
+    /// Their mean size is 1.
+    pub weights: &'a [f32],
+}
+
+/// One pass over training rows.
+#[derive(Clone, Copy)]
+pub struct Epoch<'a> {
+    pub rows: &'a [u32],
+    /// From 0.
+    pub index: u32,
+    pub count: u32,
+    /// Whether the rows may be others than in the last pass.
+    pub is_resampled: bool,
+    /// Asked every few milliseconds. The engine then returns at once, in a usable state.
+    pub should_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+pub struct Learned {
+    /// The mean of the engine's own loss over the pass. Not finite if learning diverged.
+    pub loss: f32,
+    /// Whether further passes would change nothing.
+    pub has_converged: bool,
+}
+
+/// How the trainer should run an engine.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub members: usize,
+    pub epochs: u32,
+    /// Whether the order of rows matters, so that each pass needs a new one.
+    pub shuffles: bool,
+    /// Trainable values in one member.
+    pub parameters: usize,
+}
+
+/// One member of an ensemble, with the encoder that all members share.
+pub trait Engine: Clone + Send + Sync {
+    /// Inputs in the engine's own form.
+    type Rows: Sync;
+
+    fn pace(&self) -> Pace;
+
+    fn encode(&self, inputs: &Inputs) -> Self::Rows;
+
+    /// Forgets all learning. After `failures` runs that diverged, it starts more carefully.
+    fn restart(&mut self, examples: &Examples<Self::Rows>, rows: &[u32], failures: u32, rng: &mut Rng);
+
+    fn learn(&mut self, examples: &Examples<Self::Rows>, epoch: Epoch, rng: &mut Rng) -> Learned;
+
+    /// Returns `[rows, Σ head widths]`. Rows never influence each other.
+    fn predict(&self, inputs: &Self::Rows, rows: &[u32]) -> Array2<f32>;
+
+    /// A copy with only what prediction needs.
+    fn frozen(&self) -> Self;
+}

@@ -1,0 +1,157 @@
+//! What the `mlp` and `graph` engines share: a network, its encoder and the ways to train it.
+
+mod batch;
+pub mod defaults;
+mod descent;
+mod full_batch;
+pub mod initial;
+mod regulator;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use self::batch::Shards;
+use self::defaults::Settings;
+use self::full_batch::FullBatch;
+use super::{Engine, Epoch, Examples, Learned, Pace, Task};
+use crate::domain::Result;
+use crate::domain::plan::{Optimizer, Training};
+use crate::encode::Inputs;
+use crate::encode::dense::{DenseEncoder, DenseRows};
+use crate::math::loss::Objective;
+use crate::math::network::{InputShape, Network, Pass, Topology, Workspace};
+use crate::math::optimizer::{Descent, Rule};
+use crate::math::{Floats, Rng, padded};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Neural {
+    encoder: Arc<DenseEncoder>,
+    objective: Objective,
+    settings: Settings,
+    network: Network,
+    /// The optimiser's memory, which a frozen network drops.
+    state: Option<State>,
+    #[serde(skip)]
+    shards: Shards,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum State {
+    Descent { descent: Descent, rate: f64 },
+    FullBatch(Box<FullBatch>),
+}
+
+impl Neural {
+    /// `connect` gives the topology for an input shape and a number of output units.
+    pub fn new(
+        task: Task,
+        training: Training,
+        epochs: Option<u32>,
+        connect: impl FnOnce(InputShape, usize) -> Result<Topology>,
+    ) -> Result<Self> {
+        let bins = training.bins.unwrap_or_else(|| defaults::bins(task, &training));
+        let encoder = DenseEncoder::fit(task.features, task.inputs, task.rows, bins, training.transforms.as_deref());
+        let topology = connect(encoder.shape(), task.heads.iter().map(|head| head.units()).sum())?;
+        let settings = Settings::resolve(task, Training { bins: Some(bins), ..training }, epochs, &topology);
+        settings.check_size(&topology, task)?;
+        let objective = Objective { heads: task.heads.to_vec(), loss: settings.loss };
+        let network = Network::new(topology);
+        Ok(Self { encoder: Arc::new(encoder), objective, settings, network, state: None, shards: Shards::default() })
+    }
+
+    /// The options in use, defaults included.
+    pub fn training(&self) -> Training {
+        self.settings.to_plan()
+    }
+
+    pub fn network(&self) -> &Network {
+        &self.network
+    }
+
+    /// Sets the values that the edge scalars keep through a restart.
+    pub fn start_scalars_at(&mut self, values: impl Iterator<Item = f32>) {
+        self.network.update(|mut parameters| {
+            parameters.scalars().iter_mut().zip(values).for_each(|(slot, value)| *slot = value)
+        });
+    }
+
+    fn fresh_state(&self, failures: u32) -> State {
+        let rule = match self.settings.optimizer {
+            Optimizer::Adam => Rule::Adam,
+            Optimizer::Sgd => Rule::Sgd,
+            Optimizer::Rprop => Rule::Rprop,
+            Optimizer::Bfgs | Optimizer::Lbfgs => {
+                return State::FullBatch(Box::new(FullBatch::new(&self.settings, &self.network)));
+            }
+        };
+        let rate = self.settings.learning_rate * 0.1_f64.powi(failures as i32);
+        State::Descent { descent: Descent::new(rule, self.network.layout().len), rate }
+    }
+}
+
+impl Engine for Neural {
+    type Rows = DenseRows;
+
+    fn pace(&self) -> Pace {
+        let settings = &self.settings;
+        let parameters = self.network.topology().size();
+        Pace { members: settings.members, epochs: settings.epochs, shuffles: settings.batch_size > 0, parameters }
+    }
+
+    fn encode(&self, inputs: &Inputs) -> DenseRows {
+        self.encoder.encode(inputs)
+    }
+
+    fn restart(&mut self, examples: &Examples<DenseRows>, rows: &[u32], failures: u32, rng: &mut Rng) {
+        self.network.update(|mut parameters| {
+            initial::randomize(&mut parameters, rng);
+            initial::start_at_priors(&mut parameters, &self.objective, examples, rows);
+        });
+        self.state = Some(self.fresh_state(failures));
+    }
+
+    fn learn(&mut self, examples: &Examples<DenseRows>, epoch: Epoch, rng: &mut Rng) -> Learned {
+        let mut state = self.state.take().unwrap_or_else(|| {
+            self.network.update(|_| ());
+            self.fresh_state(0)
+        });
+        let mut learned = match &mut state {
+            State::Descent { descent, rate } => self.descend(descent, *rate, examples, epoch, rng),
+            State::FullBatch(full_batch) => full_batch.iterate(self, examples, epoch, rng),
+        };
+        self.state = Some(state);
+        if !crate::math::vector::dot(self.network.parameters(), self.network.parameters()).is_finite() {
+            learned.loss = f32::NAN;
+        }
+        learned
+    }
+
+    fn predict(&self, inputs: &DenseRows, rows: &[u32]) -> Array2<f32> {
+        thread_local!(static SCRATCH: RefCell<(Workspace, Floats)> = RefCell::default());
+        let (width, stride) = (self.objective.width(), padded(self.objective.units()));
+        let size = batch::rows_in_cache(&self.network, inputs.steps()).min(96);
+        let mut predictions = Array2::zeros((rows.len(), width));
+        let blocks = predictions.as_slice_mut().expect("it is new").chunks_mut(size * width);
+        SCRATCH.with_borrow_mut(|(work, scratch)| {
+            for (rows, predictions) in rows.chunks(size).zip(blocks) {
+                inputs.gather(rows, work.start(rows.len(), inputs.steps()));
+                self.objective.predict(self.network.forward(work, Pass::Predict), stride, predictions, scratch);
+            }
+        });
+        predictions
+    }
+
+    fn frozen(&self) -> Self {
+        Self {
+            encoder: self.encoder.clone(),
+            objective: self.objective.clone(),
+            settings: self.settings.clone(),
+            network: self.network.frozen(),
+            state: None,
+            shards: Shards::default(),
+        }
+    }
+}

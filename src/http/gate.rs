@@ -1,0 +1,78 @@
+//! What happens round every request: access, its id, the error document and the log line.
+
+use std::convert::Infallible;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use axum::extract::Request;
+use axum::http::{HeaderName, HeaderValue, Method, Uri};
+use axum::response::{IntoResponse, Response};
+
+use super::{Keys, problem};
+use crate::domain::{Error, excerpt};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+pub fn pass<S>(request: Request, keys: &Keys, mut app: S) -> impl Future<Output = Result<Response, Infallible>> + use<S>
+where
+    S: tower::Service<Request, Response: IntoResponse, Error = Infallible>,
+{
+    let (started, id) = (Instant::now(), request_id(&request));
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    // A router is always ready, so it can be called without asking.
+    let call = keys.admit(&request).map(|()| app.call(request));
+    async move {
+        let mut response = match call {
+            Ok(call) => call.await?.into_response(),
+            Err(error) => error.into_response(),
+        };
+        let (error, label) = (response.extensions_mut().remove::<Error>(), id.to_str().unwrap_or_default());
+        if let Some(error) = &error {
+            problem::write(error, label, &mut response);
+        }
+        log(label, &method, &uri, response.status().as_u16(), started, error.as_ref());
+        response.headers_mut().insert(REQUEST_ID, id);
+        Ok(response)
+    }
+}
+
+/// The caller's own id if it is a plain one, or else a new one.
+fn request_id(request: &Request) -> HeaderValue {
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(rand::random_range(1 << 62..1 << 63)));
+    let is_plain = |id: &&HeaderValue| (1..=128).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic);
+    request
+        .headers()
+        .get(REQUEST_ID)
+        .filter(is_plain)
+        .cloned()
+        .unwrap_or_else(|| NEXT.fetch_add(1, Ordering::Relaxed).into())
+}
+
+fn log(request_id: &str, method: &Method, uri: &Uri, status: u16, started: Instant, error: Option<&Error>) {
+    macro_rules! line {
+        ($level:ident) => {
+            tracing::$level!(
+                request_id,
+                method = method.as_str(),
+                path = excerpt(uri.path()),
+                status,
+                milliseconds = started.elapsed().as_micros() as f64 / 1000.0,
+                code = error.map(|error| error.code.name()),
+                cause = error.and_then(|error| error.cause.as_deref()),
+                "request"
+            )
+        };
+    }
+    // These come by the thousand every second, and a line would cost more than the answer.
+    let is_routine = || {
+        method == Method::GET
+            || (method == Method::POST
+                && ["/predict", "/samples", "/observe", "/infer"].iter().any(|end| uri.path().ends_with(end)))
+    };
+    match status {
+        500.. => line!(error),
+        ..400 if is_routine() => line!(debug),
+        _ => line!(info),
+    }
+}

@@ -1,0 +1,21 @@
+//! Bytes to tables. Every format feeds one [`rows::Rows`], so a cell is read the same way on every route.
+
+mod check;
+mod csv;
+mod decode;
+mod header;
+mod json;
+mod notation;
+mod records;
+mod rows;
+mod shape;
+mod stream;
+
+pub use json::{JsonBody, read_json};
+pub use notation::Decimal;
+pub use rows::Batch;
+pub use shape::{Need, Reading, Shape};
+pub use stream::{Format, ReadOptions, StreamReader};
+
+/// Starts the name given to a column that has none, as pandas does.
+pub const UNNAMED: &str = "Unnamed: ";

@@ -1,0 +1,57 @@
+//! Background upkeep: merges small blocks, drops what is no longer needed, and frees the disk.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::handle::Handle;
+use super::{Service, lock, log_failure};
+use crate::domain::{Code, Result};
+use crate::store::now;
+
+const ROUND: Duration = Duration::from_secs(1);
+/// How long an inactive version stays in memory after its last use.
+const SPARE_LIFE: Duration = Duration::from_secs(10);
+const HOUR: i64 = 3_600_000;
+
+impl Service {
+    pub(super) async fn tidy(self) {
+        for round in 1_u64.. {
+            if self.stopping.run_until_cancelled(tokio::time::sleep(ROUND)).await.is_none() {
+                return;
+            }
+            for handle in self.handles.all() {
+                lock(&handle.spare).take_if(|(_, used)| used.elapsed() > SPARE_LIFE);
+                if handle.is_untidy.swap(false, Ordering::Relaxed) {
+                    report(self.compact(&handle).await);
+                }
+            }
+            report(self.shrink().await);
+            if round % 60 == 0 {
+                report(self.store.expire_receipts(now() - 24 * HOUR).await);
+                report(self.store.sweep_staged(now() - 24 * HOUR).await);
+            }
+        }
+    }
+
+    async fn compact(&self, handle: &Handle) -> Result<()> {
+        let mut from = handle.writer.lock().await.compacted;
+        while !self.stopping.is_cancelled() {
+            let mut writer = self.writer(handle).await?;
+            let Some(next) = self.store.compact(handle.id, from).await? else { break };
+            // The merged block may still be small, and join others later.
+            (from, writer.compacted) = (next, writer.compacted.max(next - (1 << 16)));
+        }
+        Ok(())
+    }
+
+    async fn shrink(&self) -> Result<()> {
+        while self.store.shrink().await? && !self.stopping.is_cancelled() {}
+        Ok(())
+    }
+}
+
+fn report(outcome: Result<()>) {
+    if let Some(error) = outcome.err().filter(|error| error.code != Code::ModelNotFound) {
+        log_failure("upkeep", &error);
+    }
+}

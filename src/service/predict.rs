@@ -1,0 +1,155 @@
+//! Answers predictions from memory.
+
+use std::io::{Seek, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::Deserialize;
+
+use super::handle::Serving;
+use super::upload::gather;
+use super::{INLINE_BYTES, Pieces, Service};
+use crate::domain::{ColumnName, Document, Result, Warning, read_document};
+use crate::export::{json, json_string};
+use crate::ingest::{Batch, Decimal, Format, Need, ReadOptions, Reading, Shape, StreamReader, read_json};
+
+/// Bytes of rows times parameters up to which a prediction stays on the async threads.
+const INLINE_WORK: usize = 1 << 28;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    probabilities: Option<bool>,
+    explain: Option<bool>,
+}
+
+impl Document for Options {}
+
+pub struct CsvOptions {
+    pub version: Option<u32>,
+    pub probabilities: bool,
+    pub keep: Vec<ColumnName>,
+    pub read: ReadOptions,
+}
+
+/// A complete reply, waiting in a file that has no name.
+pub struct CsvPredictions {
+    pub version: u32,
+    pub warnings: Vec<Warning>,
+    pub file: std::fs::File,
+}
+
+/// The version decides how the rows are read, so it is looked for first.
+fn version_asked_for(body: &[u8]) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Choice {
+        version: Option<u32>,
+    }
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    serde_json::from_slice::<Choice>(body).ok()?.version
+}
+
+fn mentions(body: &[u8], word: &[u8]) -> bool {
+    memchr::memmem::find(body, word).is_some()
+}
+
+impl Service {
+    /// Returns the reply's JSON.
+    pub async fn predict_json(&self, name: &str, body: Bytes, decimal: Option<Decimal>) -> Result<Vec<u8>> {
+        let (handle, is_large) = (self.handle(name).await?, body.len() > INLINE_BYTES);
+        let version = match mentions(&body, b"\"version\"").then(|| body.clone()) {
+            Some(body) => self.compute(is_large, move || Ok(version_asked_for(&body))).await?,
+            None => None,
+        };
+        let (serving, limits) = (self.serving(&handle, version).await?, self.config.limits);
+        let is_heavy = is_large || body.len() * serving.parameters > INLINE_WORK || mentions(&body, b"\"explain\"");
+        self.compute(is_heavy, move || {
+            let request = read_json(&body, "rows", serving.shape.clone(), limits, decimal)?;
+            let options: Options =
+                if request.options.is_empty() { Options::default() } else { read_document(request.options.into())? };
+            let table = request.batch.strict()?.table;
+            let predictions =
+                serving.predictor.predict(&table, (options.explain == Some(true)).then_some(&*serving.definition))?;
+            let mut out = Vec::with_capacity(1024);
+            out.extend_from_slice(b"{\"model\":");
+            json_string(&serving.definition.name, &mut out);
+            out.extend_from_slice(b",\"version\":");
+            json(&serving.number, &mut out);
+            out.extend_from_slice(b",\"warnings\":");
+            json(&predictions.warnings, &mut out);
+            out.extend_from_slice(b",\"predictions\":");
+            serving.writer.json(&predictions, options.probabilities != Some(false), &mut out);
+            out.push(b'}');
+            Ok(out)
+        })
+        .await
+    }
+
+    pub async fn predict_csv(&self, name: &str, mut body: Pieces, options: CsvOptions) -> Result<CsvPredictions> {
+        let serving = self.serving(&*self.handle(name).await?, options.version).await?;
+        let file = tempfile::tempfile_in(&self.config.scratch)?;
+        let mut spool = Spool::new(serving, options, file, self)?;
+        loop {
+            let (piece, is_last) = gather(&mut body, None).await;
+            let is_last = is_last?;
+            spool = self.compute(true, move || spool.add(&piece, is_last).map(|()| spool)).await?;
+            if is_last {
+                spool.reply.file.rewind()?;
+                return Ok(spool.reply);
+            }
+        }
+    }
+}
+
+struct Spool {
+    serving: Arc<Serving>,
+    reader: StreamReader,
+    /// The ids, which are echoed if the file has them, and then the columns asked for.
+    kept: Vec<ColumnName>,
+    probabilities: bool,
+    has_header: bool,
+    reply: CsvPredictions,
+}
+
+impl Spool {
+    fn new(serving: Arc<Serving>, options: CsvOptions, file: std::fs::File, service: &Service) -> Result<Self> {
+        let mut shape = Shape::clone(&serving.shape);
+        let mut kept: indexmap::IndexSet<ColumnName> =
+            serving.definition.declared(crate::domain::ColumnType::Id).cloned().collect();
+        kept.iter().for_each(|id| shape.expect(id, Reading::Verbatim, Need::No));
+        options.keep.iter().for_each(|name| shape.expect(name, Reading::Verbatim, Need::Always));
+        kept.extend(options.keep);
+        Ok(Self {
+            reader: StreamReader::new(Format::Csv, options.read, Arc::new(shape), service.config.limits)?,
+            kept: kept.into_iter().collect(),
+            probabilities: options.probabilities,
+            has_header: false,
+            reply: CsvPredictions { version: serving.number, warnings: Vec::new(), file },
+            serving,
+        })
+    }
+
+    fn add(&mut self, piece: &[u8], is_last: bool) -> Result<()> {
+        let batch: Batch = self.reader.read(piece, is_last)?.strict()?;
+        let (writer, table, mut out) = (&self.serving.writer, &batch.table, Vec::new());
+        if !self.has_header && (table.rows() > 0 || is_last) {
+            self.kept.retain(|name| table.column(name).is_some());
+            writer.csv_header(&self.kept, self.probabilities, &mut out);
+            self.has_header = true;
+        }
+        let predictions = self.serving.predictor.predict(table, None).map_err(|error| batch.locate(error))?;
+        writer.csv(&predictions, table, &self.kept, self.probabilities, &mut out);
+        let blank = (batch.blank > 0).then(|| {
+            Warning::new("blank_rows", "rows with no cell at all were skipped, and have no line in the reply")
+        });
+        for warning in predictions.warnings.into_iter().chain(blank) {
+            if !self.reply.warnings.iter().any(|known| (&known.code, &known.column) == (&warning.code, &warning.column))
+            {
+                self.reply.warnings.push(warning);
+            }
+        }
+        Ok(self.reply.file.write_all(&out)?)
+    }
+}

@@ -1,0 +1,166 @@
+//! The queue of jobs. A job's attempt number fences off a worker that has lost it.
+
+use sqlx::AnyConnection;
+
+use super::{Store, from_json, model_was_deleted, now, to_json};
+use crate::domain::time::rfc3339;
+use crate::domain::{Code, Error, Job, JobError, JobStatus, Plan, Progress, Result};
+
+/// A job that crashes the process, as by exhausting memory, must not do so for ever.
+const MOST_ATTEMPTS: i64 = 3;
+
+/// A job that a worker has taken on.
+#[derive(Clone)]
+pub struct Claim {
+    pub job: i64,
+    pub attempt: i64,
+    pub model: i64,
+    pub plan: Plan,
+    pub log_end: i64,
+    pub created_at: i64,
+    pub is_automatic: bool,
+}
+
+/// Jobs with ids below `before`, newest first.
+pub struct JobFilter {
+    pub before: i64,
+    pub model: Option<i64>,
+    pub status: Option<JobStatus>,
+    pub limit: usize,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: i64,
+    name: String,
+    status: String,
+    attempts: i64,
+    created_at: i64,
+    started_at: Option<i64>,
+    finished_at: Option<i64>,
+    version: Option<i64>,
+    activated: Option<i64>,
+    activation_reason: Option<String>,
+    error: Option<String>,
+    progress: Option<String>,
+    plan: String,
+}
+
+impl Row {
+    fn into_job(self) -> Result<Job> {
+        Ok(Job {
+            id: self.id.to_string(),
+            model: self.name,
+            status: self.status.parse().map_err(Error::internal)?,
+            progress: self.progress.as_deref().map(from_json).transpose()?.unwrap_or_default(),
+            plan: from_json(&self.plan)?,
+            attempts: self.attempts as u32,
+            error: self.error.as_deref().map(from_json).transpose()?,
+            version: self.version.map(|number| number as u32),
+            activated: self.activated.map(|flag| flag != 0),
+            activation_reason: self.activation_reason,
+            created_at: rfc3339(self.created_at),
+            started_at: self.started_at.map(rfc3339),
+            finished_at: self.finished_at.map(rfc3339),
+        })
+    }
+}
+
+impl Store {
+    /// The job is over the samples stored now.
+    pub async fn create_job(&self, model: i64, plan: &Plan) -> Result<i64> {
+        let mut tx = self.begin().await?;
+        let sql = "UPDATE models SET is_held = 0 WHERE id = $1 RETURNING log_end";
+        let end: i64 =
+            sqlx::query_scalar(sql).bind(model).fetch_optional(&mut *tx).await?.ok_or_else(model_was_deleted)?;
+        let sql = "INSERT INTO jobs (model_id, status, is_automatic, log_end, created_at, plan)
+            VALUES ($1, 'queued', 0, $2, $3, $4) RETURNING id";
+        let id =
+            sqlx::query_scalar(sql).bind(model).bind(end).bind(now()).bind(to_json(plan)).fetch_one(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(id)
+    }
+
+    pub async fn job(&self, id: i64) -> Result<Option<Job>> {
+        let sql = "SELECT jobs.*, name FROM jobs JOIN models ON models.id = model_id WHERE jobs.id = $1";
+        sqlx::query_as(sql).bind(id).fetch_optional(&self.readers).await?.map(Row::into_job).transpose()
+    }
+
+    pub async fn jobs(&self, filter: JobFilter) -> Result<Vec<Job>> {
+        let sql = "SELECT jobs.*, name FROM jobs JOIN models ON models.id = model_id
+            WHERE jobs.id < $1 AND $2 IN (0, model_id) AND $3 IN ('', status) ORDER BY jobs.id DESC LIMIT $4";
+        let query = sqlx::query_as(sql).bind(filter.before).bind(filter.model.unwrap_or(0));
+        let query = query.bind(filter.status.map_or("", JobStatus::name)).bind(filter.limit as i64);
+        query.fetch_all(&self.readers).await?.into_iter().map(Row::into_job).collect()
+    }
+
+    pub async fn queued_jobs(&self) -> Result<i64> {
+        Ok(sqlx::query_scalar("SELECT COUNT(*) FROM jobs WHERE status = 'queued'").fetch_one(&self.readers).await?)
+    }
+
+    /// Takes the oldest queued job.
+    pub async fn claim_job(&self) -> Result<Option<Claim>> {
+        let sql = "UPDATE jobs SET status = 'running', attempts = attempts + 1, started_at = $1
+            WHERE id = (SELECT id FROM jobs WHERE status = 'queued' ORDER BY id LIMIT 1)
+            RETURNING id, attempts, model_id, plan, log_end, created_at, is_automatic";
+        let mut tx = self.begin().await?;
+        let row: Option<(i64, i64, i64, String, i64, i64, i64)> =
+            sqlx::query_as(sql).bind(now()).fetch_optional(&mut *tx).await?;
+        tx.commit().await?;
+        let Some((job, attempt, model, plan, log_end, created_at, is_automatic)) = row else { return Ok(None) };
+        Ok(Some(Claim {
+            job,
+            attempt,
+            model,
+            plan: from_json(&plan)?,
+            log_end,
+            created_at,
+            is_automatic: is_automatic != 0,
+        }))
+    }
+
+    /// Does nothing to a job that has ended.
+    pub async fn cancel_job(&self, id: i64, progress: Progress) -> Result<()> {
+        let sql = "UPDATE jobs SET status = 'canceled', finished_at = $2, progress = $3 WHERE id = $1 AND status IN ('queued', 'running')";
+        sqlx::query(sql).bind(id).bind(now()).bind(to_json(&progress)).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    pub async fn fail_job(&self, claim: &Claim, progress: Progress, error: &Error) -> Result<()> {
+        end(&mut *self.writer.acquire().await?, claim, progress, Some(error)).await.map(drop)
+    }
+
+    /// Queues the job again, without counting this attempt.
+    pub async fn release_job(&self, claim: &Claim) -> Result<()> {
+        let sql = "UPDATE jobs SET status = 'queued', attempts = attempts - 1 WHERE id = $1 AND status = 'running' AND attempts = $2";
+        sqlx::query(sql).bind(claim.job).bind(claim.attempt).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// Queues the jobs whose worker died, or fails those that have had their attempts.
+    pub async fn recover_jobs(&self) -> Result<()> {
+        let message = format!(
+            "the server stopped during this job {MOST_ATTEMPTS} times; if it ran out of memory, train a smaller model"
+        );
+        let sql = "UPDATE jobs SET status = 'failed', finished_at = $1, error = $2 WHERE status = 'running' AND attempts >= $3";
+        let error = to_json(&JobError::from(&Code::Interrupted.because(message)));
+        sqlx::query(sql).bind(now()).bind(error).bind(MOST_ATTEMPTS).execute(&self.writer).await?;
+        sqlx::query("UPDATE jobs SET status = 'queued' WHERE status = 'running'").execute(&self.writer).await?;
+        Ok(())
+    }
+}
+
+/// Ends the job, and says whether the claim still held.
+pub(super) async fn end(
+    db: &mut AnyConnection,
+    claim: &Claim,
+    progress: Progress,
+    error: Option<&Error>,
+) -> Result<bool> {
+    let sql = "UPDATE jobs SET status = $3, finished_at = $4, progress = $5, error = $6
+        WHERE id = $1 AND status = 'running' AND attempts = $2";
+    let status = if error.is_some() { JobStatus::Failed } else { JobStatus::Succeeded };
+    let query =
+        sqlx::query(sql).bind(claim.job).bind(claim.attempt).bind(status.name()).bind(now()).bind(to_json(&progress));
+    Ok(query.bind(error.map(|error| to_json(&JobError::from(error)))).execute(db).await?.rows_affected() > 0)
+}

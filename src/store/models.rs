@@ -1,0 +1,91 @@
+//! Models' definitions and counters.
+
+use sqlx::any::AnyRow;
+use sqlx::{FromRow, Row};
+
+use super::{Store, from_json, model_was_deleted, now, to_json};
+use crate::domain::{Code, ColumnName, Definition, Result};
+use crate::encode::PinnedTypes;
+
+pub struct StoredModel {
+    pub id: i64,
+    pub definition: Definition,
+    pub created_at: i64,
+    pub log_end: i64,
+    pub trained_end: i64,
+    pub sample_count: u64,
+    pub active_version: Option<u32>,
+    /// Every column that a sample has had, in order of first sight.
+    pub column_names: Vec<ColumnName>,
+    pub pinned_types: PinnedTypes,
+}
+
+impl FromRow<'_, AnyRow> for StoredModel {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        fn json<T: serde::de::DeserializeOwned>(row: &AnyRow, column: &str) -> sqlx::Result<T> {
+            from_json(row.try_get(column)?).map_err(|cause| sqlx::Error::Decode(cause.into()))
+        }
+        Ok(Self {
+            id: row.try_get("id")?,
+            definition: json(row, "definition")?,
+            created_at: row.try_get("created_at")?,
+            log_end: row.try_get("log_end")?,
+            trained_end: row.try_get("trained_end")?,
+            sample_count: row.try_get::<i64, _>("sample_count")? as u64,
+            active_version: row.try_get::<Option<i64>, _>("active_version")?.map(|number| number as u32),
+            column_names: json(row, "column_names")?,
+            pinned_types: json(row, "pinned_types")?,
+        })
+    }
+}
+
+impl Store {
+    pub async fn create_model(&self, definition: &Definition) -> Result<StoredModel> {
+        let sql = "INSERT INTO models (name, created_at, definition) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING RETURNING *";
+        let mut tx = self.begin().await?;
+        let model = sqlx::query_as(sql)
+            .bind(&definition.name)
+            .bind(now())
+            .bind(to_json(definition))
+            .fetch_optional(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        model.ok_or_else(|| {
+            Code::ModelExists
+                .because(format!("a model named `{}` exists; delete it, or choose another name", definition.name))
+        })
+    }
+
+    pub async fn find_model(&self, name: &str) -> Result<Option<StoredModel>> {
+        Ok(sqlx::query_as("SELECT * FROM models WHERE name = $1").bind(name).fetch_optional(&self.readers).await?)
+    }
+
+    pub async fn model(&self, id: i64) -> Result<StoredModel> {
+        sqlx::query_as("SELECT * FROM models WHERE id = $1")
+            .bind(id)
+            .fetch_optional(&self.readers)
+            .await?
+            .ok_or_else(model_was_deleted)
+    }
+
+    /// In order of name.
+    pub async fn models_after(&self, name: &str, limit: usize) -> Result<Vec<StoredModel>> {
+        let query = sqlx::query_as("SELECT * FROM models WHERE name > $1 ORDER BY name LIMIT $2");
+        Ok(query.bind(name).bind(limit as i64).fetch_all(&self.readers).await?)
+    }
+
+    pub async fn update_definition(&self, id: i64, definition: &Definition) -> Result<()> {
+        sqlx::query("UPDATE models SET definition = $2 WHERE id = $1")
+            .bind(id)
+            .bind(to_json(definition))
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// Everything of the model goes with it.
+    pub async fn delete_model(&self, id: i64) -> Result<()> {
+        sqlx::query("DELETE FROM models WHERE id = $1").bind(id).execute(&self.writer).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Opens the SQLite database, and does what only SQLite needs.
+
+use std::path::Path;
+
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AnyPool, ConnectOptions};
+
+use super::Store;
+use crate::domain::{Code, Error, Result};
+
+static MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
+
+/// `auto_vacuum` only takes effect before the first table, so it comes first.
+const WRITER: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+    PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = FAST";
+const READER: &str = "PRAGMA cache_size = -512";
+
+async fn connect(path: &Path, mode: &str, size: u32, pragmas: &'static str) -> Result<AnyPool> {
+    let mut url = SqliteConnectOptions::new().filename(std::path::absolute(path)?).to_url_lossy();
+    url.set_query(Some(mode));
+    let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
+    let pool =
+        AnyPoolOptions::new().max_connections(size).test_before_acquire(false).max_lifetime(None).idle_timeout(None);
+    let pool = pool.after_connect(move |connection, _| {
+        Box::pin(async move { sqlx::raw_sql(pragmas).execute(connection).await.map(drop) })
+    });
+    Ok(pool.connect_with(options).await?)
+}
+
+impl Store {
+    /// Creates the file if need be, and brings it up to date.
+    pub async fn open_sqlite(path: &Path) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let writer = connect(path, "mode=rwc", 1, WRITER).await?;
+        migrate(&writer, path).await?;
+        Ok(Self { writer, readers: connect(path, "mode=ro", 4, READER).await? })
+    }
+
+    /// Gives some free pages back to the file system, and says whether more are left.
+    pub async fn shrink(&self) -> Result<bool> {
+        let free: i64 = sqlx::query_scalar("PRAGMA freelist_count").fetch_one(&self.readers).await?;
+        if free > 0 {
+            // The checkpoint also removes deleted rows from the write-ahead log.
+            sqlx::raw_sql("PRAGMA incremental_vacuum(2048); PRAGMA wal_checkpoint(TRUNCATE)")
+                .execute(&self.writer)
+                .await?;
+        }
+        Ok(free > 2048)
+    }
+}
+
+async fn migrate(writer: &AnyPool, path: &Path) -> Result<()> {
+    let applied =
+        sqlx::query_scalar::<_, Option<i64>>("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(writer).await;
+    if let Some(applied) =
+        applied.ok().flatten().filter(|&applied| MIGRATIONS.iter().any(|known| known.version > applied))
+    {
+        let copy = path.with_extension(format!("schema-{applied}.db"));
+        tracing::info!(copy = %copy.display(), "copying the database before its migration");
+        // An earlier start may have been cut off halfway through this copy.
+        tokio::fs::write(&copy, []).await?;
+        sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy().into_owned()).execute(writer).await?;
+    }
+    MIGRATIONS.run(writer).await.map_err(|cause| match cause {
+        MigrateError::VersionMissing(schema) => Code::Unsupported
+            .because(format!("the database has schema {schema}, which is newer than this build; upgrade learnd")),
+        cause => Error::internal(cause),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn commits_are_synced_by_a_sqlite_without_the_checkpoint_race() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open_sqlite(&folder.path().join("odd name?#%20.db")).await.unwrap();
+        assert!(folder.path().join("odd name?#%20.db").exists());
+        let sql = "SELECT journal_mode, synchronous, auto_vacuum, sqlite_version()
+            FROM pragma_journal_mode, pragma_synchronous, pragma_auto_vacuum";
+        let (mode, synchronous, vacuum, version): (String, i64, i64, String) =
+            sqlx::query_as(sql).fetch_one(&store.writer).await.unwrap();
+        assert_eq!((mode.as_str(), synchronous, vacuum), ("wal", 2, 2));
+        assert!(version.split('.').map(|part| part.parse().unwrap()).collect::<Vec<u32>>() >= vec![3, 51, 3]);
+    }
+}

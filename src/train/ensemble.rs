@@ -1,0 +1,148 @@
+//! Trains a job's members side by side, and gathers what they predict for each split.
+
+use std::sync::Mutex;
+
+use ndarray::{Array2, Axis};
+
+use super::dataset::Dataset;
+use super::evaluation::{EpochLoss, ranking};
+use super::fit::{Course, Fitted, History, Run};
+use super::score::{Answers, Truth};
+use super::split::{Fold, Method};
+use super::{Assignment, Trained, report};
+use crate::domain::{Plan, Progress, Result};
+use crate::engine::{Engine, Examples, Task};
+use crate::math::parallel;
+use crate::math::statistics::sample;
+use crate::model::{Ensemble, Member, average};
+
+/// Training rows that are scored.
+const MOST_TRAIN_ROWS: usize = 20_000;
+/// The share of a time-split job that goes to the members that validate.
+const PROBE_SHARE: f64 = 0.4;
+
+/// What training found, whatever the engine.
+pub struct Findings {
+    pub ensemble: Ensemble,
+    pub plan: Plan,
+    /// Of the members that were validated, or else of all.
+    pub histories: Vec<History>,
+    /// For the train, validation and test splits.
+    pub answers: [Answers; 3],
+    /// `[columns, targets]`.
+    pub importances: Array2<f64>,
+}
+
+pub fn train<E: Member>(
+    data: Dataset,
+    assignment: Assignment,
+    build: fn(Task, &mut Plan) -> Result<E>,
+) -> Result<Trained> {
+    let mut plan = assignment.plan.clone();
+    let template = build(data.task(assignment), &mut plan)?;
+    let (pace, split) = (template.pace(), &data.split);
+    plan.epochs = Some(pace.epochs);
+    let inputs = template.encode(&data.inputs);
+    let course = Course {
+        examples: Examples { inputs: &inputs, labels: &data.labels, weights: &data.weights },
+        truth: Truth { heads: &data.heads, labels: &data.labels, weights: &data.weights },
+        plan: &plan,
+        monitor: assignment.monitor,
+    };
+    // The newest rows validate a probe, and then the members that serve learn them too.
+    let probes = split.method == Method::Time && split.fraction > 0.0;
+    let folds: Vec<Fold> = (0..if probes { 1 } else { pace.members }).map(|member| split.fold(member)).collect();
+    let stage = Stage { start: 0.0, end: if probes { PROBE_SHARE } else { 1.0 }, last_epoch: None };
+    let validated = stage.fit(&course, &template, &folds.iter().collect::<Vec<_>>())?;
+    let validation = out_of_fold(&validated, &folds, &inputs);
+    let work = validated.iter().map(|member| member.history.epochs as usize).sum::<usize>() * folds[0].train.len();
+    let importances = ranking::importances(&validated[0].engine, &folds[0], work, &data, course.truth);
+    let histories: Vec<History> = validated.iter().map(|member| member.history.clone()).collect();
+    let members = if probes {
+        let stage = Stage { start: PROBE_SHARE, end: 1.0, last_epoch: Some(histories[0].best_epoch) };
+        stage.fit(&course, &template, &vec![&split.whole(); pace.members])?
+    } else {
+        validated
+    };
+    let members: Vec<E> = members.into_iter().map(|member| member.engine).collect();
+    let answer = |members: &[E], rows: Vec<u32>| Answers { outputs: average(members, &inputs, &rows), rows };
+    let answers = [
+        answer(&members[..1], sample(&folds[0].train, MOST_TRAIN_ROWS)),
+        validation,
+        answer(&members, split.test.clone()),
+    ];
+    drop(inputs);
+    Ok(report::compile(
+        data,
+        Findings { ensemble: E::ensemble(members), plan, histories, answers, importances },
+        assignment,
+    ))
+}
+
+/// A part of a job, as shares of its progress and of its `max_seconds`.
+struct Stage {
+    start: f64,
+    end: f64,
+    last_epoch: Option<u32>,
+}
+
+impl Stage {
+    fn fit<E: Engine>(&self, course: &Course<E>, template: &E, folds: &[&Fold]) -> Result<Vec<Fitted<E>>> {
+        let epochs = self.last_epoch.unwrap_or(template.pace().epochs);
+        let end = course.plan.max_seconds.map_or(f64::INFINITY, |seconds| seconds * self.end);
+        let (waiting, done) = (Mutex::new(folds.len()), Mutex::new((vec![0; folds.len()], Progress::default())));
+        let fit = |(member, &fold): (usize, &&Fold)| {
+            // Members that wait for a thread must be left their share of the time.
+            let rounds = waiting.lock().map_or(1, |mut waiting| {
+                *waiting -= 1;
+                (*waiting + 1).div_ceil(parallel::threads())
+            });
+            let now = course.monitor.seconds();
+            let on_epoch = |epoch: u32, losses: Option<&EpochLoss>| {
+                let Ok(mut guard) = done.lock() else { return };
+                let (done, progress) = &mut *guard;
+                done[member] = epoch;
+                let share =
+                    done.iter().map(|&epoch| f64::from(epoch)).sum::<f64>() / (f64::from(epochs) * folds.len() as f64);
+                let share =
+                    (self.start + share * (self.end - self.start)).max(self.end * course.monitor.seconds() / end);
+                *progress = Progress {
+                    fraction: progress.fraction.max(share.min(0.99) as f32),
+                    epoch: Some(epoch),
+                    epochs: Some(epochs),
+                    ..*progress
+                };
+                if let Some(losses) = losses {
+                    (progress.train_loss, progress.validation_loss) = (Some(losses.train_loss), losses.validation_loss);
+                }
+                course.monitor.report(*progress);
+            };
+            let deadline = now + (end - now) / rounds as f64;
+            course.fit(
+                template,
+                &Run { fold, stream: member as u32, last_epoch: self.last_epoch, deadline, on_epoch: &on_epoch },
+            )
+        };
+        parallel::map(folds.iter().enumerate(), fit).into_iter().collect()
+    }
+}
+
+/// Each held-out row's mean prediction over the members that held it out.
+fn out_of_fold<E: Engine>(members: &[Fitted<E>], folds: &[Fold], inputs: &E::Rows) -> Answers {
+    let mut rows: Vec<u32> = folds.iter().flat_map(|fold| fold.validation.iter().copied()).collect();
+    rows.sort_unstable();
+    rows.dedup();
+    let parts = parallel::map(members.iter().zip(folds), |(member, fold)| {
+        average(std::slice::from_ref(&member.engine), inputs, &fold.validation)
+    });
+    let (mut sums, mut counts) =
+        (Array2::zeros((rows.len(), parts[0].ncols())), ndarray::Array1::<f32>::zeros(rows.len()));
+    for (fold, part) in folds.iter().zip(&parts) {
+        for (row, output) in fold.validation.iter().zip(part.rows()) {
+            let at = rows.partition_point(|other| other < row);
+            sums.row_mut(at).scaled_add(1.0, &output);
+            counts[at] += 1.0;
+        }
+    }
+    Answers { rows, outputs: sums / counts.insert_axis(Axis(1)) }
+}

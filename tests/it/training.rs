@@ -1,0 +1,112 @@
+use serde_json::json;
+
+use crate::server::{Server, has_warning, number};
+use crate::tables::{csv, disc, prices};
+
+#[test]
+fn every_way_to_train_learns_a_disc() {
+    let server = Server::start();
+    server.create(json!({}));
+    server.upload(&disc(800));
+    let classic = json!({"optimizer": "sgd", "batch_size": 1, "activation": "sigmoid", "loss": "squared_error", "momentum": 0.9, "learning_rate": 0.1});
+    let sections = [
+        classic,
+        json!({"optimizer": "sgd", "schedule": "tmva"}),
+        json!({"optimizer": "sgd", "schedule": "robbins_monro", "batch_size": 0, "learning_rate": 0.3}),
+        json!({"optimizer": "rprop"}),
+        json!({"optimizer": "lbfgs", "weight_decay": 0.0001}),
+        json!({"optimizer": "bfgs", "hidden": [8], "activation": "tanh", "regulator": true}),
+        json!({"batch_size": 1, "hidden": [16], "members": 1, "activation": "gelu"}),
+        json!({"hidden": [32], "members": 1, "bins": 16, "schedule": "constant"}),
+        json!({"hidden": [32], "members": 1, "transforms": ["normalize", "decorrelate", "pca"]}),
+        json!({"hidden": [32], "members": 1, "transforms": ["uniform", "gauss"]}),
+    ];
+    for section in sections {
+        let version = server.train(json!({"epochs": 120, "mlp": section}));
+        assert!(number(&version["metrics"]["y"]["validation"]["accuracy"]) > 0.9, "{section}: {}", version["metrics"]);
+        assert_eq!(server.predict(json!({"a": 0.1, "b": 0, "noise": 0}))["label"], "in", "{section}");
+    }
+}
+
+#[test]
+fn robust_losses_shrug_off_wild_labels() {
+    let server = Server::start();
+    server.create(json!({}));
+    server.upload(&csv("x,y", 1000, |row, dice| {
+        Some(dice.number()).map(|x| format!("{x},{}", if row % 10 == 0 { 30.0 } else { x })).unwrap()
+    }));
+    let errors = ["absolute_error", "huber", "squared_error"].map(|loss| {
+        server.train(json!({"validation_fraction": 0, "mlp": {"loss": loss}}));
+        (number(&server.predict(json!({"x": 0.5}))["value"]) - 0.5).abs()
+    });
+    assert!(errors[0] < 0.3 && errors.is_sorted() && errors[2] > 1.5, "{errors:?}");
+}
+
+#[test]
+fn a_plan_that_cannot_work_is_refused_with_the_reason() {
+    let server = Server::start();
+    server.create(json!({}));
+    server.upload(&prices(50));
+    for (plan, words) in [
+        (json!({"mlp": {"optimizer": "bfgs", "batch_size": 32}}), "needs the full batch"),
+        (json!({"mlp": {"learning_rate": -1}}), "`learning_rate` must be"),
+        (json!({"engine": "mlp", "graph": {}}), "would do nothing"),
+    ] {
+        server.post("M/jobs", plan).refused(422, "invalid_plan", words);
+    }
+    assert_eq!(server.job(json!({"metric": "roc_auc"}))["error"]["code"], "invalid_plan");
+}
+
+#[test]
+fn a_diverging_run_starts_again_more_carefully() {
+    let server = Server::start();
+    let version = server.fit(json!({}), &prices(300), json!({"mlp": {"optimizer": "sgd", "learning_rate": 50}}));
+    assert!(has_warning(&version, "diverged"));
+    assert!(number(&server.predict(json!({"a": 0, "plan": "pro"}))["value"]).is_finite());
+}
+
+#[test]
+fn patience_stops_early_and_the_best_epoch_is_kept() {
+    let server = Server::start();
+    let noise = csv("a,b,y", 200, |_, dice| format!("{},{},{}", dice.number(), dice.number(), dice.below(2)));
+    let version = server.fit(
+        json!({}),
+        &noise,
+        json!({"epochs": 150, "patience": 5, "mlp": {"members": 1, "schedule": "constant"}}),
+    );
+    let (training, curve) = (&version["training"], &server.get("M/versions/1/evaluation").ok()["learning_curves"][0]);
+    assert_eq!(
+        (&training["stopped_by"], number(&training["epochs"])),
+        (&json!("patience"), number(&curve["best_epoch"]) + 5.0)
+    );
+    let least = curve["points"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|point| number(&point["validation_loss"]))
+        .fold(f64::MAX, f64::min);
+    assert!((least - number(&version["metrics"]["y"]["validation"]["log_loss"])).abs() < 1e-5);
+}
+
+#[test]
+fn importance_sampling_favours_hard_events() {
+    // One row in fifty follows another rule, and a uniform draw of a twentieth hardly meets it.
+    let table = csv("x,kind,y", 2000, |row, dice| {
+        Some(dice.number())
+            .map(|x| {
+                if row % 50 == 0 {
+                    format!("{x},odd,{}", x < 0.0)
+                } else {
+                    format!("{},usual,{}", x + x.signum(), x > 0.0)
+                }
+            })
+            .unwrap()
+    });
+    let server = Server::start();
+    let losses = [0, 1].map(|importance| {
+        let plan =
+            json!({"validation_fraction": 0, "epochs": 25, "sampling": {"fraction": 0.05, "importance": importance}});
+        number(&server.fit(json!({}), &table, plan)["metrics"]["y"]["train"]["log_loss"])
+    });
+    assert!(losses[1] < 0.7 * losses[0], "{losses:?}");
+}
