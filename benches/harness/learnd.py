@@ -8,9 +8,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from .bench import Bench
+from .data import Array, Split, csv
 from .environments import BENCHES
 from .server import HOST, Refused, Request, Server, post, serve
 
@@ -30,8 +32,16 @@ def build() -> Path:
     return next(Path(path) for line in messages if (path := json.loads(line).get("executable")))
 
 
-def in_process(*arguments: str | Path) -> Any:
-    return json.loads(_cargo("bench", "--bench", "in_process", "--", *arguments)[-1])
+def in_process(
+    bench: Bench, split: Split, definition: Mapping[str, object], plan: Plan
+) -> tuple[float, Array]:
+    """Train, and return the test rows that one thread predicts a second, with the predictions."""
+    train, test, output = (bench.scratch / f"{name}.csv" for name in ("train", "test", "output"))
+    train.write_bytes(csv(split.x_train, split.y_train))
+    test.write_bytes(csv(split.x_test, split.y_test))
+    documents = json.dumps({"name": "bench", **definition}), json.dumps(plan)
+    rate = _cargo("bench", "--bench", "in_process", "--", train, test, *documents, output)[-1]
+    return float(rate), np.genfromtxt(output)
 
 
 def start(bench: Bench, probe: Request = HEALTH) -> AbstractContextManager[Server]:

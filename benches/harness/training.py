@@ -165,9 +165,6 @@ def _tsetlin_inference(bench: Bench, task: Task) -> Row:
         elapsed, quality = run_peer(bench, task, "tsetlin", "tsetlin_infer.py", len(CPUS), REPEATS)
         peer = Result(len(split.x_test) / elapsed, quality)
     if bench.binary:
-        train, test = bench.scratch / "train.csv", bench.scratch / "test.csv"
-        train.write_bytes(data.csv(split.x_train, split.y_train))
-        test.write_bytes(data.csv(split.x_test, split.y_test))
-        line = learnd.in_process("tsetlin", train, test, TARGET, json.dumps(task.plan))
-        ours = Result(line["rows_per_second"], f"accuracy {line['accuracy']:.4f}")
+        rate, labels = learnd.in_process(bench, split, task.definition, task.plan)
+        ours = Result(rate, task.quality(np.array([labels])))
     return Row("f inference", "rows/s", 10, ours, "green-tsetlin", peer)

@@ -3,6 +3,7 @@
 //! A [`Schema`] is inferred from the training rows and frozen in a version. It turns any table into
 //! [`Inputs`], which each engine then encodes in its own way.
 
+pub mod boolean;
 pub mod dense;
 mod inputs;
 mod profile;

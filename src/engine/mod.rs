@@ -6,9 +6,12 @@
 pub mod graph;
 pub mod mlp;
 pub mod neural;
+pub mod rule;
+pub mod tsetlin;
 
 use ndarray::Array2;
 
+use self::rule::Rule;
 use crate::domain::Limits;
 use crate::encode::{Feature, Inputs};
 use crate::math::Rng;
@@ -70,6 +73,9 @@ pub trait Engine: Clone + Send + Sync {
     /// Inputs in the engine's own form.
     type Rows: Sync;
 
+    /// Why a prediction is NaN, if the engine ever makes one so.
+    const ABSTENTION: &str = "the model has no answer for this row";
+
     fn pace(&self) -> Pace;
 
     fn encode(&self, inputs: &Inputs) -> Self::Rows;
@@ -79,8 +85,24 @@ pub trait Engine: Clone + Send + Sync {
 
     fn learn(&mut self, examples: &Examples<Self::Rows>, epoch: Epoch, rng: &mut Rng) -> Learned;
 
+    /// Fits what turns raw outputs into probabilities, on rows that were held out if any were.
+    fn calibrate(&mut self, _examples: &Examples<Self::Rows>, _rows: &[u32]) {}
+
+    /// Called once after the last epoch, with the training rows.
+    fn conclude(&mut self, _examples: &Examples<Self::Rows>, _rows: &[u32]) {}
+
     /// Returns `[rows, Σ head widths]`. Rows never influence each other.
     fn predict(&self, inputs: &Self::Rows, rows: &[u32]) -> Array2<f32>;
+
+    /// `None` if the engine does not learn rules.
+    fn rules(&self) -> Option<Vec<Rule>> {
+        None
+    }
+
+    /// The rules that fire on a row, each with the weight that it has there.
+    fn fired(&self, _inputs: &Self::Rows, _row: u32) -> Option<Vec<Rule>> {
+        None
+    }
 
     /// A copy with only what prediction needs.
     fn frozen(&self) -> Self;

@@ -8,6 +8,7 @@ mod jobs;
 mod models;
 mod predictions;
 mod problem;
+mod rules;
 mod samples;
 mod spec;
 mod system;
@@ -39,6 +40,7 @@ fn routes() -> OpenApiRouter<Service> {
         samples::routes(),
         jobs::routes(),
         versions::routes(),
+        rules::routes(),
         predictions::routes(),
         system::routes(),
     ];

@@ -3,6 +3,7 @@
 //! Matrices are row-major with rows padded to [`LANES`] floats. All `unsafe` code is in `product`.
 
 mod activation;
+pub mod bits;
 mod floats;
 pub mod loss;
 pub mod network;

@@ -56,6 +56,12 @@ pub fn on_every_arch(mut check: impl FnMut()) {
     FORCED.set(None);
 }
 
+/// Makes a closure `FnOnce` alone. Any other is called through a shim that may not be inlined.
+#[inline(always)]
+pub fn once<R, F: FnOnce() -> R>(body: F) -> F {
+    body
+}
+
 /// Evaluates the body with `$simd` bound to the chosen instruction set.
 macro_rules! dispatch {
     (|$simd:ident| $body:expr) => {
@@ -63,20 +69,26 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V4($simd) => pulp::Simd::vectorize(
                 $simd,
-                #[inline(always)]
-                || $body,
+                $crate::math::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ),
             ),
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V3($simd) => pulp::Simd::vectorize(
                 $simd,
-                #[inline(always)]
-                || $body,
+                $crate::math::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ),
             ),
             #[cfg(target_arch = "aarch64")]
             pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
                 $simd,
-                #[inline(always)]
-                || $body,
+                $crate::math::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ),
             ),
             _ => {
                 let $simd = pulp::Scalar::new();

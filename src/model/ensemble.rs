@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::encode::Inputs;
 use crate::engine::Engine;
 use crate::engine::neural::Neural;
+use crate::engine::rule::Rule;
+use crate::engine::tsetlin::Tsetlin;
 use crate::math::parallel;
 
 /// Rows that one thread predicts at a time.
@@ -14,6 +16,7 @@ const SHARE: usize = 2048;
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Ensemble {
     Neural(Vec<Neural>),
+    Tsetlin(Vec<Tsetlin>),
 }
 
 /// An engine that a version can hold.
@@ -21,17 +24,24 @@ pub trait Member: Engine {
     fn ensemble(members: Vec<Self>) -> Ensemble;
 }
 
-impl Member for Neural {
-    fn ensemble(members: Vec<Self>) -> Ensemble {
-        Ensemble::Neural(members)
-    }
+macro_rules! members {
+    ($($engine:ident),+) => {$(
+        impl Member for $engine {
+            fn ensemble(members: Vec<Self>) -> Ensemble {
+                Ensemble::$engine(members)
+            }
+        }
+    )+};
 }
+
+members!(Neural, Tsetlin);
 
 /// Evaluates the body with the members bound at their own type.
 macro_rules! with_members {
     ($ensemble:expr, |$members:ident| $body:expr) => {
         match $ensemble {
             Ensemble::Neural($members) => $body,
+            Ensemble::Tsetlin($members) => $body,
         }
     };
 }
@@ -40,6 +50,23 @@ impl Ensemble {
     pub fn predict(&self, inputs: &Inputs) -> Array2<f32> {
         let rows: Vec<u32> = (0..inputs.rows() as u32).collect();
         with_members!(self, |members| average(members, &members[0].encode(inputs), &rows))
+    }
+
+    pub fn abstention(&self) -> &'static str {
+        fn of<E: Engine>(_: &[E]) -> &'static str {
+            E::ABSTENTION
+        }
+        with_members!(self, |members| of(members))
+    }
+
+    /// `None` if the engine does not learn rules. Those that do have one member.
+    pub fn rules(&self) -> Option<Vec<Rule>> {
+        with_members!(self, |members| members[0].rules())
+    }
+
+    /// The rules that fire on one row.
+    pub fn fired(&self, inputs: &Inputs, row: usize) -> Option<Vec<Rule>> {
+        with_members!(self, |members| members[0].fired(&members[0].encode(&inputs.select(&[row as u32])), 0))
     }
 
     /// Trainable values over all members.

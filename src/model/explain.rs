@@ -9,23 +9,30 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Predictor;
+use super::{Predictor, Rule};
 use crate::domain::{Code, ColumnName, Definition, Result};
 use crate::encode::Inputs;
+use crate::engine::rule::{self, Conclusion};
 use crate::math::seeded;
 use crate::math::statistics::{quantile, sample};
 
 const TYPICAL_ROWS: usize = 16;
+const LISTED_RULES: usize = 100;
 /// Feature values that the walks of one request may fill.
 const MOST_VALUES: usize = 1 << 28;
 
 /// Why a target got its prediction: for a category, why its label got that probability.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Explanation {
     /// The mean prediction for typical rows.
     pub baseline: f64,
     /// By column, largest first. They add up to the prediction less the baseline.
     pub contributions: IndexMap<String, f64>,
+    /// The 100 strongest of the rules that fired, each with its weight on this row.
+    pub rules: Option<Vec<Rule>>,
+    /// By label, the sum of the weights of all rules that fired.
+    pub votes: Option<IndexMap<String, f32>>,
 }
 
 /// Typical rows, `[features, rows]`. Each feature's quantiles are dealt out separately, so no row is a sample.
@@ -80,16 +87,34 @@ impl Predictor {
         let walks: Vec<Walk> = walks.collect();
         let explain_row = |row: usize| {
             let paths: Vec<Array2<f32>> = walks.iter().map(|walk| self.follow(walk, &columns, inputs, row)).collect();
-            let explanations = self.schema.outputs().map(|(target, range)| {
+            let fired = self.ensemble.fired(inputs, row);
+            let explanations = self.schema.outputs().enumerate().map(|(head, (target, range))| {
                 let own = &outputs.index_axis(Axis(0), row).to_slice().expect("rows are contiguous")[range.clone()];
                 let output = range.start + target.decision(definition.settings(&target.name))(own);
                 let steps =
                     paths.iter().map(|path| path.column(output).iter().map(|&step| target.value(step)).collect());
-                share_out(&walks, steps, &columns)
+                let (rules, votes) = fired.as_ref().map(|fired| self.list_fired(fired, head)).unzip();
+                Explanation { rules, votes, ..share_out(&walks, steps, &columns) }
             });
             explanations.collect()
         };
         Ok((0..inputs.rows()).map(explain_row).collect())
+    }
+
+    fn list_fired(&self, fired: &[rule::Rule], head: usize) -> (Vec<Rule>, IndexMap<String, f32>) {
+        let (target, mut own): (_, Vec<_>) =
+            (&self.schema.targets[head], fired.iter().filter(|rule| rule.head == head).cloned().collect());
+        let mut votes: IndexMap<String, f32> = target.classes().iter().map(|label| (label.clone(), 0.0)).collect();
+        for rule in &own {
+            let label = match &rule.conclusion {
+                Conclusion::Class(class) => &target.classes()[*class],
+                Conclusion::Term(name) => name,
+                Conclusion::Adds(_) => target.name.as_str(),
+            };
+            *votes.entry(label.into()).or_default() += rule.weight;
+        }
+        own.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
+        (self.in_words(own).take(LISTED_RULES).collect(), votes)
     }
 
     /// The predictions along a walk, from the typical row to the real one.
@@ -121,5 +146,5 @@ fn share_out(
     let mut contributions: IndexMap<String, f64> =
         columns.iter().map(|(name, _)| name.to_string()).zip(shares).collect();
     contributions.sort_by(|_, a, _, b| b.abs().total_cmp(&a.abs()));
-    Explanation { baseline, contributions }
+    Explanation { baseline, contributions, ..Explanation::default() }
 }

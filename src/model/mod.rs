@@ -2,12 +2,15 @@
 
 mod ensemble;
 mod explain;
+mod rules;
 
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 pub use ensemble::{Ensemble, Member, average};
 pub use explain::{Background, Explanation};
+
+pub use rules::Rule;
 
 use crate::domain::sealed::Content;
 use crate::domain::{Definition, Result, Table, Warning};
@@ -53,7 +56,7 @@ impl Predictor {
         let inputs = self.schema.read(table, Some(&mut warnings))?;
         let outputs = self.ensemble.predict(&inputs);
         let explanations = explain.map(|definition| self.explain(&inputs, &outputs, definition)).transpose()?;
-        let abstention = "the model has no answer for this row";
+        let abstention = self.ensemble.abstention();
         Ok(Predictions { outputs, warnings, abstention, explanations: explanations.unwrap_or_default() })
     }
 }

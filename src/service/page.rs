@@ -32,8 +32,12 @@ impl PageQuery {
 
     /// For lists that count down.
     pub(super) fn before(&self) -> Result<i64> {
-        let Some(cursor) = &self.cursor else { return Ok(i64::MAX) };
-        cursor.parse().map_err(|_| {
+        Ok(self.position()?.unwrap_or(i64::MAX))
+    }
+
+    pub(super) fn position(&self) -> Result<Option<i64>> {
+        let Some(cursor) = &self.cursor else { return Ok(None) };
+        cursor.parse().map(Some).map_err(|_| {
             Code::InvalidRequest.because(format!("`{}` is not a `next_cursor` of this list", excerpt(cursor)))
         })
     }

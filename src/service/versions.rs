@@ -2,6 +2,7 @@
 
 use super::{Page, PageQuery, Service};
 use crate::domain::Result;
+use crate::model::Rule;
 use crate::train::Version;
 use crate::train::evaluation::Evaluation;
 
@@ -17,6 +18,17 @@ impl Service {
 
     pub async fn get_evaluation(&self, name: &str, number: u32) -> Result<Evaluation> {
         self.store.evaluation(self.handle(name).await?.id, number).await
+    }
+
+    /// Of this version, or else of whatever serves.
+    pub async fn list_rules(&self, name: &str, number: Option<u32>, query: PageQuery) -> Result<Page<Rule>> {
+        let serving = self.serving(&*self.handle(name).await?, number).await?;
+        self.compute(true, move || {
+            let (start, count) = (query.position()?.unwrap_or(0).max(0) as usize, query.fetched()?);
+            let rules = serving.predictor.rules(start)?.take(count).collect();
+            query.page(rules, |_| (start + count - 1).to_string())
+        })
+        .await
     }
 
     pub async fn delete_version(&self, name: &str, number: u32) -> Result<()> {

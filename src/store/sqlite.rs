@@ -18,7 +18,9 @@ const WRITER: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WA
 const READER: &str = "PRAGMA cache_size = -512";
 
 async fn connect(path: &Path, mode: &str, size: u32, pragmas: &'static str) -> Result<AnyPool> {
-    let mut url = SqliteConnectOptions::new().filename(std::path::absolute(path)?).to_url_lossy();
+    // sqlx escapes everything in a path but the percent sign.
+    let path = std::path::absolute(path)?.to_string_lossy().replace('%', "%25");
+    let mut url = SqliteConnectOptions::new().filename(path).to_url_lossy();
     url.set_query(Some(mode));
     let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
     let pool =

@@ -54,20 +54,25 @@ pub fn train<E: Member>(
     let folds: Vec<Fold> = (0..if probes { 1 } else { pace.members }).map(|member| split.fold(member)).collect();
     let stage = Stage { start: 0.0, end: if probes { PROBE_SHARE } else { 1.0 }, last_epoch: None };
     let validated = stage.fit(&course, &template, &folds.iter().collect::<Vec<_>>())?;
-    let validation = out_of_fold(&validated, &folds, &inputs);
+    let validation = own_answers(&validated, folds.iter().map(|fold| fold.validation.clone()), &inputs);
+    // Training rows are answered as the held-out rows are, so that the two can be compared.
+    let shares = folds.iter().enumerate().map(|(member, fold)| {
+        sample(&fold.train, MOST_TRAIN_ROWS).into_iter().filter(|&row| row as usize % folds.len() == member).collect()
+    });
+    let train = split.test.is_empty().then(|| own_answers(&validated, shares, &inputs));
     let work = validated.iter().map(|member| member.history.epochs as usize).sum::<usize>() * folds[0].train.len();
     let importances = ranking::importances(&validated[0].engine, &folds[0], work, &data, course.truth);
     let histories: Vec<History> = validated.iter().map(|member| member.history.clone()).collect();
     let members = if probes {
         let stage = Stage { start: PROBE_SHARE, end: 1.0, last_epoch: Some(histories[0].best_epoch) };
-        stage.fit(&course, &template, &vec![&split.whole(); pace.members])?
+        stage.fit(&course, &validated[0].engine, &vec![&split.whole(); pace.members])?
     } else {
         validated
     };
     let members: Vec<E> = members.into_iter().map(|member| member.engine).collect();
     let answer = |members: &[E], rows: Vec<u32>| Answers { outputs: average(members, &inputs, &rows), rows };
     let answers = [
-        answer(&members[..1], sample(&folds[0].train, MOST_TRAIN_ROWS)),
+        train.unwrap_or_else(|| answer(&members, sample(&folds[0].train, MOST_TRAIN_ROWS))),
         validation,
         answer(&members, split.test.clone()),
     ];
@@ -127,18 +132,19 @@ impl Stage {
     }
 }
 
-/// Each held-out row's mean prediction over the members that held it out.
-fn out_of_fold<E: Engine>(members: &[Fitted<E>], folds: &[Fold], inputs: &E::Rows) -> Answers {
-    let mut rows: Vec<u32> = folds.iter().flat_map(|fold| fold.validation.iter().copied()).collect();
+/// Each member answers its own share of the rows. A row in several shares gets the mean.
+fn own_answers<E: Engine>(members: &[Fitted<E>], shares: impl Iterator<Item = Vec<u32>>, inputs: &E::Rows) -> Answers {
+    let shares: Vec<Vec<u32>> = shares.collect();
+    let mut rows = shares.concat();
     rows.sort_unstable();
     rows.dedup();
-    let parts = parallel::map(members.iter().zip(folds), |(member, fold)| {
-        average(std::slice::from_ref(&member.engine), inputs, &fold.validation)
+    let parts = parallel::map(members.iter().zip(&shares), |(member, share)| {
+        average(std::slice::from_ref(&member.engine), inputs, share)
     });
     let (mut sums, mut counts) =
         (Array2::zeros((rows.len(), parts[0].ncols())), ndarray::Array1::<f32>::zeros(rows.len()));
-    for (fold, part) in folds.iter().zip(&parts) {
-        for (row, output) in fold.validation.iter().zip(part.rows()) {
+    for (share, part) in shares.iter().zip(&parts) {
+        for (row, output) in share.iter().zip(part.rows()) {
             let at = rows.partition_point(|other| other < row);
             sums.row_mut(at).scaled_add(1.0, &output);
             counts[at] += 1.0;

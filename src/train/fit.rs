@@ -124,6 +124,7 @@ impl<E: Engine> Course<'_, E> {
             let is_shown = history.epochs % every == 0 || history.epochs == last || history.stop != Stop::Epochs;
             let mut point = EpochLoss { epoch: history.epochs, train_loss: learned.loss, validation_loss: None };
             if !validation.is_empty() && (is_shown || plan.patience.is_some()) {
+                engine.calibrate(&self.examples, &validation);
                 let (loss, cost) = self.measure(&engine, &validation);
                 point.train_loss = self.measure(&engine, &witnesses).0 as f32;
                 point.validation_loss = loss.is_finite().then_some(loss as f32);
@@ -142,10 +143,15 @@ impl<E: Engine> Course<'_, E> {
                 break;
             }
         }
-        let (cost, engine) = best.unwrap_or_else(|| {
+        let (cost, mut engine) = best.unwrap_or_else(|| {
             history.best_epoch = history.epochs;
+            // A run that repeats a validated one keeps that one's calibration.
+            if run.last_epoch.is_none() {
+                engine.calibrate(&self.examples, &run.fold.train);
+            }
             (f64::NAN, engine.frozen())
         });
+        engine.conclude(&self.examples, &run.fold.train);
         Ok(Some(Fitted { engine, cost, history }))
     }
 

@@ -23,7 +23,7 @@ use self::evaluation::Evaluation;
 use crate::domain::plan::EngineKind;
 use crate::domain::{Definition, Limits, Plan, Progress, Result, Table};
 use crate::encode::PinnedTypes;
-use crate::engine::{graph, mlp};
+use crate::engine::{graph, mlp, tsetlin};
 use crate::model::Predictor;
 
 /// The trainer's only view of the outside world.
@@ -61,5 +61,6 @@ pub fn train(table: Table, assignment: Assignment) -> Result<Trained> {
     match assignment.plan.engine() {
         EngineKind::Mlp => ensemble::train(data, assignment, mlp::build),
         EngineKind::Graph => ensemble::train(data, assignment, graph::build),
+        EngineKind::Tsetlin => ensemble::train(data, assignment, tsetlin::build),
     }
 }

@@ -15,5 +15,6 @@ mod source;
 mod splits;
 mod tables;
 mod training;
+mod tsetlin;
 mod versions;
 mod weights;

@@ -9,9 +9,9 @@ fn weighted() -> Value {
 
 /// The feature says nothing, so the probabilities are the weighted class proportions.
 fn coin(heads: &[f64], tails: f64) -> String {
-    csv("x,w,y", 1200, |row, dice| match row % 2 {
-        0 => format!("{},{:e},heads", dice.below(2), heads[row / 2 % heads.len()]),
-        _ => format!("{},{tails:e},tails", dice.below(2)),
+    csv("x,w,y", 1200, |row, _| match row % 2 {
+        0 => format!("{},{:e},heads", row / 4 % 2, heads[row / 2 % heads.len()]),
+        _ => format!("{},{tails:e},tails", row / 4 % 2),
     })
 }
 

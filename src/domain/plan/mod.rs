@@ -1,9 +1,12 @@
 //! How to train. Every field is optional; a version records the plan with all of them resolved.
 
 mod neural;
+mod tsetlin;
 pub mod wiring;
 
 pub use neural::{Activation, Edge, GraphPlan, Loss, MlpPlan, Node, Optimizer, Schedule, Search, Training, Transform};
+
+pub use tsetlin::{TsetlinPlan, Variant};
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -41,6 +44,7 @@ pub struct Plan {
     pub sampling: Option<Sampling>,
     pub mlp: Option<MlpPlan>,
     pub graph: Option<GraphPlan>,
+    pub tsetlin: Option<TsetlinPlan>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumIter)]
@@ -49,6 +53,7 @@ pub struct Plan {
 pub enum EngineKind {
     Mlp,
     Graph,
+    Tsetlin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -103,9 +108,10 @@ pub struct Sampling {
 
 impl Plan {
     fn sections(&self) -> impl Iterator<Item = EngineKind> {
-        [self.mlp.is_some().then_some(EngineKind::Mlp), self.graph.is_some().then_some(EngineKind::Graph)]
-            .into_iter()
-            .flatten()
+        let given = [self.mlp.is_some(), self.graph.is_some(), self.tsetlin.is_some()];
+        <EngineKind as strum::IntoEnumIterator>::iter()
+            .zip(given)
+            .filter_map(|(engine, is_given)| is_given.then_some(engine))
     }
 
     pub fn engine(&self) -> EngineKind {
@@ -138,7 +144,11 @@ impl Document for Plan {
         if let Some(other) = self.sections().find(|&section| section != engine) {
             return Err(format!("the engine is `{engine}`, so the `{other}` section would do nothing; remove one"));
         }
-        self.mlp.as_ref().map_or(Ok(()), MlpPlan::check).map_err(|complaint| format!("`mlp`: {complaint}"))?;
-        self.graph.as_ref().map_or(Ok(()), GraphPlan::check).map_err(|complaint| format!("`graph`: {complaint}"))
+        let outcome = match engine {
+            EngineKind::Mlp => self.mlp.as_ref().map(MlpPlan::check),
+            EngineKind::Graph => self.graph.as_ref().map(GraphPlan::check),
+            EngineKind::Tsetlin => self.tsetlin.as_ref().map(TsetlinPlan::check),
+        };
+        outcome.unwrap_or(Ok(())).map_err(|complaint| format!("`{engine}`: {complaint}"))
     }
 }

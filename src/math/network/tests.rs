@@ -49,6 +49,13 @@ fn randomized(topology: Topology, rng: &mut Rng) -> Network {
     network.update(|mut parameters| {
         for link in 0..parameters.topology.links.len() {
             parameters.weights(link).map_inplace(|weight| *weight = rng.random_range(-0.5..0.5));
+            let input = &parameters.topology.input;
+            if parameters.topology.links[link].from.is_none()
+                && let Some(knots) = input.ramps.first()
+            {
+                // A ramp table's last row belongs to no bin.
+                parameters.weights(link).row_mut(input.dense + knots - 1).fill(0.0);
+            }
         }
         for layer in 0..parameters.topology.layers.len() {
             parameters.bias(layer).fill_with(|| rng.random_range(-0.5..0.5));
@@ -90,12 +97,8 @@ proptest! {
             let labels = arr2(&[[2.0, 0.0], [0.3, -2.0], [1.0, 0.0]]);
             let (loss, gradient) = differentiate(&network, &objective, &inputs, steps, &labels);
 
-            let spare_knot = |index: usize| {
-                let mut links = network.topology.links.iter().zip(&network.layout.links);
-                links.any(|(link, range)| link.from.is_none() && range.contains(&index) && (index - range.start) / network.stride(link.to) == 5)
-            };
             for index in 0..gradient.len() {
-                if network.parameters[index] == 0.0 || spare_knot(index) {
+                if network.parameters[index] == 0.0 {
                     assert_eq!(gradient[index], 0.0, "padding at {index} has a gradient");
                     continue;
                 }
