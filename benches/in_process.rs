@@ -53,7 +53,7 @@ fn main() -> Result<()> {
     let inputs = predictor.schema.read(&test, None)?;
     let mut seconds = [0.0; 15].map(|_| {
         let started = Instant::now();
-        std::hint::black_box(predictor.ensemble.predict(&inputs));
+        std::hint::black_box(predictor.outputs(&inputs));
         started.elapsed().as_secs_f64()
     });
     seconds.sort_by(f64::total_cmp);

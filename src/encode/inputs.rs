@@ -4,6 +4,7 @@ use ndarray::{Array2, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use crate::domain::time::{DAY, Moment};
+use crate::math::loss::{Head, columns};
 
 /// Maps a column's own units to around ±1, where `f32` is precise enough.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +62,8 @@ pub struct Feature {
     pub has_missing: bool,
     /// Steps before the row itself, when a window is laid out as columns.
     pub lag: usize,
+    /// Whether it holds, in place of its column, how many steps ahead a forecast is.
+    pub is_lead: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +71,16 @@ pub struct Inputs {
     /// `[features, rows]`.
     pub values: Array2<f32>,
     pub past: Option<Past>,
+    pub frames: Option<Frames>,
+}
+
+/// In a forecast an engine learns how far a number lies from its linear estimate, on its series' own scale.
+#[derive(Clone, Debug)]
+pub struct Frames {
+    /// For each numeric target, the feature that holds the estimate.
+    pub estimates: Vec<Option<usize>>,
+    /// `[rows, targets]`: the series' centre and spread.
+    pub scales: Array2<(f32, f32)>,
 }
 
 /// The steps that come before each row of a sequence.
@@ -113,7 +126,39 @@ impl Inputs {
             let starts = (0..rows.len()).map(|row| (row * past.length) as u32).collect();
             Past { steps: pick(&past.steps, steps.collect()), starts, length: past.length }
         });
-        Self { values: pick(&self.values, rows.iter().map(|&row| row as usize).collect()), past }
+        let rows: Vec<usize> = rows.iter().map(|&row| row as usize).collect();
+        let frames = self
+            .frames
+            .as_ref()
+            .map(|frames| Frames { estimates: frames.estimates.clone(), scales: frames.scales.select(Axis(0), &rows) });
+        Self { values: pick(&self.values, rows), past, frames }
+    }
+
+    /// The label that an engine's 0 stands for, and the size of its 1.
+    fn frame(&self, row: usize, target: usize) -> Option<(f32, f32)> {
+        let frames = self.frames.as_ref()?;
+        let (estimate, (center, spread)) =
+            (self.values[[frames.estimates[target]?, row]], frames.scales[[row, target]]);
+        Some((center + spread * estimate, spread))
+    }
+
+    /// What an engine should learn for `labels[rows, targets]`, if that differs from them.
+    pub fn framed(&self, labels: &Array2<f32>) -> Option<Array2<f32>> {
+        // A series that was flat until it jumped must not drown out the others.
+        let own = |at: (usize, usize)| {
+            self.frame(at.0, at.1).map_or(labels[at], |(zero, one)| ((labels[at] - zero) / one).clamp(-20.0, 20.0))
+        };
+        self.frames.is_some().then(|| Array2::from_shape_fn(labels.dim(), own))
+    }
+
+    /// Turns an engine's outputs for these rows back into labels.
+    pub fn unframed(&self, mut outputs: Array2<f32>, rows: &[u32], heads: &[Head]) -> Array2<f32> {
+        for (target, (_, range)) in columns(heads).enumerate().filter(|_| self.frames.is_some()) {
+            for (output, &row) in outputs.column_mut(range.start).iter_mut().zip(rows) {
+                *output = self.frame(row as usize, target).map_or(*output, |(zero, one)| zero + one * *output);
+            }
+        }
+        outputs
     }
 
     /// Gives each row the next row's values of one feature. For the result of [`Self::select`].

@@ -9,12 +9,13 @@ mod inputs;
 mod profile;
 mod reader;
 mod schema;
+pub mod series;
 mod tally;
 mod target;
 mod transform;
 mod vocabulary;
 
-pub use inputs::{Cycle, Feature, FeatureKind, Inputs, Past, Scale};
+pub use inputs::{Cycle, Feature, FeatureKind, Frames, Inputs, Past, Scale};
 pub use profile::{ColumnProfile, PinnedTypes, profiles};
 pub use reader::{Reader, moments};
 pub use schema::Schema;

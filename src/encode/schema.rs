@@ -5,7 +5,8 @@ use std::ops::Range;
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnProfile, Feature, Inputs, PinnedTypes, Reader, Tally, Target, profiles};
+use super::series::Series;
+use super::{ColumnProfile, Feature, Inputs, PinnedTypes, Reader, Tally, Target, TargetKind, profiles};
 use crate::domain::{
     Code, ColumnName, ColumnSettings, ColumnType, Definition, Limits, Result, Table, Warning, excerpt,
 };
@@ -30,6 +31,7 @@ pub struct Schema {
     pub targets: Vec<Target>,
     /// Columns that were seen and left out, which are no misspellings at prediction.
     pub unused: Vec<ColumnName>,
+    pub series: Option<Series>,
 }
 
 fn tally(table: &Table, name: &ColumnName, definition: &Definition) -> Tally {
@@ -72,9 +74,22 @@ impl Schema {
                 })
             });
         let unused = described().filter(|(_, profile)| profile.unused.is_some());
+        // A forecast reads its targets' own past.
+        let forecasts = definition.sequence.is_some_and(|sequence| sequence.horizon > 0);
+        let own_past = targets.iter().filter(|_| forecasts).map(|target| {
+            let profile = profiles.iter().find(|profile| ColumnName::new(&profile.name) == target.name);
+            let reader = match &target.kind {
+                TargetKind::Number(scale) => Reader::Number(*scale),
+                TargetKind::Classes(classes) => Reader::Category(classes.clone()),
+            };
+            let (had_missing, had_strays) =
+                profile.map_or((true, false), |profile| (profile.missing > 0, profile.unreadable.is_some()));
+            Ok(Source { name: target.name.clone(), settings: target.settings.clone(), reader, had_missing, had_strays })
+        });
         let schema = Self {
-            columns: sources.into_iter().collect::<Result<_>>()?,
+            columns: sources.into_iter().chain(own_past).collect::<Result<_>>()?,
             targets,
+            series: None,
             unused: unused.clone().map(|((column, _), _)| column.name.clone()).collect(),
         };
         if schema.columns.is_empty() {
@@ -105,13 +120,20 @@ impl Schema {
         })
     }
 
+    /// What engines see.
     pub fn features(&self) -> Vec<Feature> {
+        self.series.iter().fold(self.step_features(), |features, series| series.features(features))
+    }
+
+    /// What [`Self::read`] gives for each row.
+    pub fn step_features(&self) -> Vec<Feature> {
         let features = self.columns.iter().enumerate().flat_map(|(column, source)| {
             source.reader.kinds().into_iter().map(move |kind| Feature {
                 column,
                 kind,
                 has_missing: source.had_missing,
                 lag: 0,
+                is_lead: false,
             })
         });
         features.collect()
@@ -122,8 +144,15 @@ impl Schema {
         let mut shape = Shape::default();
         for source in &self.columns {
             let is_local = matches!(source.reader, Reader::Number(_)) || source.settings.kind.is_none();
-            let need = if source.had_missing { Need::UnlessMisspelled } else { Need::Always };
+            // The rows of the future have only what is known ahead.
+            let is_unknown_ahead = self.series.as_ref().is_some_and(|series| series.sequence.horizon > 0)
+                && source.settings.known_ahead != Some(true);
+            let need = if source.had_missing || is_unknown_ahead { Need::UnlessMisspelled } else { Need::Always };
             shape.expect(&source.name, if is_local { Reading::Local } else { Reading::Plain }, need);
+        }
+        if let Some(series) = &self.series {
+            series.ordering.time.iter().for_each(|(name, _)| shape.expect(name, Reading::Plain, Need::Always));
+            series.ordering.group.iter().for_each(|name| shape.expect(name, Reading::Plain, Need::No));
         }
         let others = self.unused.iter().chain(&definition.targets).chain(definition.declared(ColumnType::Id));
         others.for_each(|name| shape.expect(name, Reading::Skip, Need::No));
@@ -155,13 +184,13 @@ impl Schema {
                 warnings.push(source.reader.judge(column, &surprise, source.had_strays)?);
             }
         }
-        Ok(Inputs { values, past: None })
+        Ok(Inputs { values, past: None, frames: None })
     }
 
     /// Each column's features, by their index.
     pub fn features_by_column(&self) -> Vec<(&ColumnName, Vec<usize>)> {
         let mut columns: Vec<_> = self.columns.iter().map(|source| (&source.name, Vec::new())).collect();
-        for (index, feature) in self.features().iter().enumerate() {
+        for (index, feature) in self.features().iter().enumerate().filter(|(_, feature)| !feature.is_lead) {
             columns[feature.column].1.push(index);
         }
         columns

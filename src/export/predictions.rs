@@ -70,7 +70,7 @@ impl PredictionWriter {
                 let own = &all[output.columns.clone()];
                 if own[0].is_nan() {
                     out.extend_from_slice(b":{\"abstained\":");
-                    json_string(predictions.abstention, out);
+                    json_string(predictions.abstention(row), out);
                 } else {
                     output.json(own, with_probabilities, out);
                     if let Some(explanations) = predictions.explanations.get(row) {

@@ -36,6 +36,13 @@ impl Batch {
         }
     }
 
+    /// Adds the good rows of a later batch.
+    pub fn append(&mut self, other: Self) {
+        self.table.append(&other.table);
+        self.places.extend(other.places);
+        (self.blank, self.has_lines) = (self.blank + other.blank, other.has_lines);
+    }
+
     /// The batch, unless a row was bad.
     pub fn strict(self) -> Result<Self> {
         self.errors.first().cloned().map_or(Ok(self), Err)

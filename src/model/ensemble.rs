@@ -3,11 +3,12 @@
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
+use crate::domain::plan::Graph;
 use crate::encode::Inputs;
-use crate::engine::Engine;
 use crate::engine::neural::Neural;
 use crate::engine::rule::Rule;
 use crate::engine::tsetlin::Tsetlin;
+use crate::engine::{Engine, graph};
 use crate::math::parallel;
 
 /// Rows that one thread predicts at a time.
@@ -47,9 +48,8 @@ macro_rules! with_members {
 }
 
 impl Ensemble {
-    pub fn predict(&self, inputs: &Inputs) -> Array2<f32> {
-        let rows: Vec<u32> = (0..inputs.rows() as u32).collect();
-        with_members!(self, |members| average(members, &members[0].encode(inputs), &rows))
+    pub(super) fn predict(&self, inputs: &Inputs, rows: &[u32]) -> Array2<f32> {
+        with_members!(self, |members| average(members, &members[0].encode(inputs), rows))
     }
 
     pub fn abstention(&self) -> &'static str {
@@ -67,6 +67,11 @@ impl Ensemble {
     /// The rules that fire on one row.
     pub fn fired(&self, inputs: &Inputs, row: usize) -> Option<Vec<Rule>> {
         with_members!(self, |members| members[0].fired(&members[0].encode(&inputs.select(&[row as u32])), 0))
+    }
+
+    /// Of the `graph` engine: the first member's.
+    pub fn graph(&self) -> Option<Graph> {
+        if let Self::Neural(members) = self { graph::describe(&members[0]) } else { None }
     }
 
     /// Trainable values over all members.

@@ -125,7 +125,7 @@ impl Predictor {
                 (0..=step).for_each(|earlier| path.set(feature, earlier, self.background.0[[feature, walk.typical]]));
             }
         }
-        self.ensemble.predict(&path)
+        self.outputs(&path)
     }
 }
 

@@ -14,7 +14,8 @@ pub use rules::Rule;
 
 use crate::domain::sealed::Content;
 use crate::domain::{Definition, Result, Table, Warning};
-use crate::encode::Schema;
+use crate::encode::series::Purpose;
+use crate::encode::{Inputs, Schema};
 
 /// The part of a version that predicts.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,13 +30,20 @@ pub struct Predictions {
     /// `[rows, Σ head widths]`. NaN is an abstention.
     pub outputs: Array2<f32>,
     pub warnings: Vec<Warning>,
-    /// Why a target is NaN, wherever one is.
-    pub abstention: &'static str,
+    /// Why the engine gives NaN, wherever it does.
+    abstention: &'static str,
+    /// For each row of a sequence, why the engine was not asked.
+    excuses: Vec<Option<&'static str>>,
     /// For each row, one for each target. Empty unless asked for.
     pub explanations: Vec<Vec<Explanation>>,
 }
 
 impl Predictions {
+    /// Why a target of this row is NaN.
+    pub fn abstention(&self, row: usize) -> &'static str {
+        self.excuses.get(row).copied().flatten().unwrap_or(self.abstention)
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
         self.outputs.as_slice().expect("outputs are contiguous").chunks_exact(self.outputs.ncols())
     }
@@ -54,9 +62,33 @@ impl Predictor {
     pub fn predict(&self, table: &Table, explain: Option<&Definition>) -> Result<Predictions> {
         let mut warnings = Vec::new();
         let inputs = self.schema.read(table, Some(&mut warnings))?;
-        let outputs = self.ensemble.predict(&inputs);
-        let explanations = explain.map(|definition| self.explain(&inputs, &outputs, definition)).transpose()?;
-        let abstention = self.ensemble.abstention();
-        Ok(Predictions { outputs, warnings, abstention, explanations: explanations.unwrap_or_default() })
+        let (inputs, rows, excuses) = match &self.schema.series {
+            None => (inputs, None, Vec::new()),
+            Some(series) => {
+                let windows = series.windows(table, &inputs, Purpose::Predict)?;
+                (windows.inputs, Some(windows.rows), windows.excuses)
+            }
+        };
+        let mut outputs = self.outputs(&inputs);
+        let mut explanations = explain.map(|definition| self.explain(&inputs, &outputs, definition)).transpose()?;
+        if let Some(rows) = rows {
+            let mut all = Array2::from_elem((table.rows(), outputs.ncols()), f32::NAN);
+            rows.iter().zip(outputs.rows()).for_each(|(&row, own)| all.row_mut(row as usize).assign(&own));
+            outputs = all;
+            explanations = explanations.map(|own| {
+                let mut all = vec![Vec::new(); table.rows()];
+                rows.iter().zip(own).for_each(|(&row, own)| all[row as usize] = own);
+                all
+            });
+        }
+        let (abstention, explanations) = (self.ensemble.abstention(), explanations.unwrap_or_default());
+        Ok(Predictions { outputs, warnings, abstention, excuses, explanations })
+    }
+
+    /// `[rows, Σ head widths]`.
+    pub fn outputs(&self, inputs: &Inputs) -> Array2<f32> {
+        let rows: Vec<u32> = (0..inputs.rows() as u32).collect();
+        let outputs = self.ensemble.predict(inputs, &rows);
+        if inputs.frames.is_some() { inputs.unframed(outputs, &rows, &self.schema.heads()) } else { outputs }
     }
 }

@@ -39,6 +39,7 @@ pub struct Rule {
 pub struct Condition {
     pub column: String,
     /// Of a timestamp: `time_of_day`, `weekday` or `season`, which counts the days of the year.
+    /// Of a forecast target: `lead` or `estimate`.
     pub part: Option<String>,
     /// In a sequence, how many steps before the row.
     pub lag: Option<usize>,
@@ -49,8 +50,11 @@ pub struct Condition {
 
 impl std::fmt::Display for Condition {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let part =
-            self.part.as_ref().filter(|&part| self.operator != "is" || part == "season").map(|part| format!(".{part}"));
+        let part = self
+            .part
+            .as_ref()
+            .filter(|&part| self.operator != "is" || (part != "time_of_day" && part != "weekday"))
+            .map(|part| format!(".{part}"));
         let lag = self.lag.map(|lag| format!("[-{lag}]"));
         let subject = format!("{}{}{}", self.column, lag.unwrap_or_default(), part.unwrap_or_default());
         match (self.operator, &self.value) {
@@ -128,7 +132,14 @@ impl Predictor {
             rule::Condition::Crisp(Test::Present) => ("present", None),
             rule::Condition::Term(name) => ("is", Some(name)),
         };
-        let part = if let FeatureKind::Cycle(cycle) = feature.kind { Some(cycle.to_string()) } else { None };
+        let part = match feature.kind {
+            FeatureKind::Cycle(cycle) => Some(cycle.to_string()),
+            _ if feature.is_lead => Some("lead".into()),
+            _ if feature.lag == 0 && self.schema.targets.iter().any(|target| target.name == source.name) => {
+                Some("estimate".into())
+            }
+            _ => None,
+        };
         Condition {
             column: source.name.to_string(),
             part,

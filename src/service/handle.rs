@@ -50,6 +50,7 @@ pub struct Serving {
     pub definition: Arc<Definition>,
     pub shape: Arc<Shape>,
     pub writer: PredictionWriter,
+    /// Those that one row passes through.
     pub parameters: usize,
 }
 
@@ -78,7 +79,7 @@ impl Serving {
             number,
             shape: Arc::new(predictor.schema.shape(definition)),
             writer: PredictionWriter::new(&predictor.schema, definition),
-            parameters: predictor.ensemble.parameters(),
+            parameters: predictor.ensemble.parameters() * definition.sequence.map_or(1, |sequence| sequence.window),
             definition: definition.clone(),
             predictor,
         })

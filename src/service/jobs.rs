@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use utoipa::IntoParams;
 
 use super::{Page, PageQuery, Service, lock};
+use crate::domain::plan::{Edge, MlpPlan};
 use crate::domain::{Code, Error, Job, JobStatus, Plan, Progress, Result, excerpt};
 use crate::store::JobFilter;
 
@@ -56,12 +57,31 @@ impl Service {
                 .because(format!("{MOST_QUEUED} jobs are queued; wait for some to end, or cancel them")));
         }
         let plan = model.definition.plan.filter(|_| plan == Plan::default()).unwrap_or(plan);
+        let plan = self.with_starting_graph(model.id, plan).await?;
         let create = |service: Self| async move {
             let id = service.store.create_job(model.id, &plan).await?;
             service.jobs_changed.send_replace(());
             Ok(id)
         };
         self.await_job(&self.detached(create).await?.to_string(), deadline).await
+    }
+
+    /// Replaces a search's `from_version` with that version's graph.
+    pub(super) async fn with_starting_graph(&self, model: i64, mut plan: Plan) -> Result<Plan> {
+        let Some(section) = &mut plan.graph else { return Ok(plan) };
+        let Some(number) = section.search.as_mut().and_then(|search| search.from_version.take()) else {
+            return Ok(plan);
+        };
+        let version = self.store.version(model, number).await?;
+        let no_graph = || {
+            Code::InvalidPlan
+                .because(format!("version {number} is of the `{}` engine, which has no graph", version.engine))
+        };
+        let graph =
+            version.graph.clone().or_else(|| version.plan.mlp.as_ref().map(MlpPlan::as_graph)).ok_or_else(no_graph)?;
+        let edges = graph.edges.into_iter().map(|edge| Edge { scale: None, ..edge });
+        (section.nodes, section.edges) = (Some(graph.nodes), Some(edges.collect()));
+        Ok(plan)
     }
 
     pub async fn get_job(&self, id: &str, wait: Option<f64>) -> Result<Job> {

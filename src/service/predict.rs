@@ -9,12 +9,13 @@ use serde::Deserialize;
 use super::handle::Serving;
 use super::upload::gather;
 use super::{INLINE_BYTES, Pieces, Service};
-use crate::domain::{ColumnName, Document, Result, Warning, read_document};
+use crate::domain::{Code, ColumnName, Document, Result, Warning, read_document};
 use crate::export::{json, json_string};
 use crate::ingest::{Batch, Decimal, Format, Need, ReadOptions, Reading, Shape, StreamReader, read_json};
 
 /// Bytes of rows times parameters up to which a prediction stays on the async threads.
 const INLINE_WORK: usize = 1 << 28;
+const MOST_HELD_BYTES: usize = 256 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -110,6 +111,8 @@ struct Spool {
     kept: Vec<ColumnName>,
     probabilities: bool,
     has_header: bool,
+    /// The rows of a sequence, which can only be put in order once they are all there.
+    held: Batch,
     reply: CsvPredictions,
 }
 
@@ -126,13 +129,27 @@ impl Spool {
             kept: kept.into_iter().collect(),
             probabilities: options.probabilities,
             has_header: false,
+            held: Batch::default(),
             reply: CsvPredictions { version: serving.number, warnings: Vec::new(), file },
             serving,
         })
     }
 
     fn add(&mut self, piece: &[u8], is_last: bool) -> Result<()> {
-        let batch: Batch = self.reader.read(piece, is_last)?.strict()?;
+        let mut batch: Batch = self.reader.read(piece, is_last)?.strict()?;
+        if self.serving.predictor.schema.series.is_some() {
+            self.held.append(batch);
+            if self.held.table.bytes() > MOST_HELD_BYTES {
+                let message = format!(
+                    "a sequence is predicted whole, and these rows take more than {MOST_HELD_BYTES} bytes; send fewer series at a time"
+                );
+                return Err(Code::LimitExceeded.because(message));
+            }
+            if !is_last {
+                return Ok(());
+            }
+            batch = std::mem::take(&mut self.held);
+        }
         let (writer, table, mut out) = (&self.serving.writer, &batch.table, Vec::new());
         if !self.has_header && (table.rows() > 0 || is_last) {
             self.kept.retain(|name| table.column(name).is_some());

@@ -38,6 +38,15 @@ pub fn warnings(data: &Dataset, histories: &[History], metrics: &Metrics, evalua
             let message = "on held-out rows the version does no better than a constant guess";
             warnings.push(Warning::about(target, "no_better_than_baseline", message));
         }
+        if scores
+            .persistence
+            .as_ref()
+            .and_then(|last| last.rmse.zip(scores.rmse))
+            .is_some_and(|(last, own)| own >= last)
+        {
+            let message = "on held-out rows the forecast does no better than repeating the last known value";
+            warnings.push(Warning::about(target, "no_better_than_persistence", message));
+        }
         let checks = evaluation.targets[target].overtraining.iter().flatten();
         // Testing many classes at 1% each would raise a false alarm more often than not.
         let level = 0.01 / checks.clone().count().div_ceil(2) as f64;
@@ -61,7 +70,8 @@ fn leaks(data: &Dataset) -> Vec<Warning> {
     rows.shuffle(&mut seeded(0, 0));
     let columns = data.schema.features_by_column();
     let suspects = parallel::map(&columns, |(name, features)| {
-        let [feature] = features[..] else { return None };
+        let ([feature], None) = (&features[..], &data.persistence) else { return None };
+        let feature = *feature;
         let mut sorted: Vec<(f32, u32)> =
             rows.iter().map(|&row| (data.inputs.values[[feature, row as usize]], row)).collect();
         sorted.sort_by(|a, b| a.0.total_cmp(&b.0));

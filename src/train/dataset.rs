@@ -1,14 +1,20 @@
 //! A job's samples as numbers, with their weights and their split.
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 
+use super::score::Truth;
 use super::split::Split;
 use super::verdict::IncumbentScores;
 use super::{Assignment, weights};
-use crate::domain::{Code, Result, Table, Warning};
+use crate::domain::plan::EngineKind;
+use crate::domain::{Code, Limits, Result, Table, Warning};
+use crate::encode::series::{Purpose, Series, Windows};
 use crate::encode::{ColumnProfile, Feature, Inputs, Schema};
 use crate::engine::Task;
 use crate::math::loss::Head;
+
+/// A short history is learned at several leads for each row, until there are about this many examples.
+const EXAMPLES_WANTED: usize = 30_000;
 
 pub struct Dataset {
     pub schema: Schema,
@@ -18,9 +24,13 @@ pub struct Dataset {
     pub inputs: Inputs,
     /// `[rows, targets]`, with NaN where a target is missing.
     pub labels: Array2<f32>,
+    /// In a forecast, each target's last known label.
+    pub persistence: Option<Array2<f32>>,
     pub weights: Vec<f32>,
     pub split: Split,
     pub samples: usize,
+    /// In a sequence, where rows are examples, each one's sample.
+    sources: Option<Vec<u32>>,
     pub incumbent: Option<IncumbentScores>,
     pub warnings: Vec<Warning>,
 }
@@ -48,12 +58,64 @@ impl Dataset {
             targets = Schema::fit_targets(&table, training, definition, pinned, limits)?;
             labels = Schema::labels(&targets, &table);
         }
-        let (schema, profiles) = Schema::fit(without_test.as_ref().unwrap_or(&table), targets, definition)?;
+        let (mut schema, profiles) = Schema::fit(without_test.as_ref().unwrap_or(&table), targets, definition)?;
         drop(without_test);
         let inputs = schema.read(&table, None)?;
-        let incumbent = assignment.incumbent.map(|incumbent| incumbent.score(&table, &schema));
+        let is_flat = plan.engine() != EngineKind::Graph;
+        if definition.sequence.is_some() {
+            schema.series = Series::fit(&schema, &table, &inputs, &split.fold(0).train, definition, is_flat)?;
+        }
         let (features, heads, samples) = (schema.features(), schema.heads(), table.rows());
-        Ok(Self { schema, profiles, features, heads, inputs, labels, weights, split, samples, incumbent, warnings })
+        let mut data = Self {
+            schema,
+            profiles,
+            features,
+            heads,
+            inputs,
+            labels,
+            persistence: None,
+            weights,
+            split,
+            samples,
+            sources: None,
+            incumbent: None,
+            warnings,
+        };
+        data.cut_windows(&table, limits)?;
+        data.incumbent =
+            assignment.incumbent.map(|incumbent| incumbent.score(&table, &data.schema, data.sources.as_deref()));
+        Ok(data)
+    }
+
+    /// In a sequence, replaces the rows with their examples.
+    fn cut_windows(&mut self, table: &Table, limits: &Limits) -> Result<()> {
+        let Some(series) = &self.schema.series else { return Ok(()) };
+        let leads = (EXAMPLES_WANTED / table.rows()).clamp(1, series.sequence.horizon.max(1));
+        limits.check_job_bytes(12 * leads * table.rows() * self.features.len())?;
+        let Windows { inputs, rows, persistence, .. } = series.windows(table, &self.inputs, Purpose::Train(leads))?;
+        let indices: Vec<usize> = rows.iter().map(|&row| row as usize).collect();
+        self.labels = self.labels.select(Axis(0), &indices).as_standard_layout().into_owned();
+        self.weights = indices.iter().map(|&row| self.weights[row]).collect();
+        self.split.follow(&rows);
+        if self.split.fold(0).train.is_empty() {
+            let window = series.sequence.window;
+            return Err(Code::TooFewSamples.because(format!(
+                "no training sample has a `window` of {window} steps to look at; send longer series, or shorten it"
+            )));
+        }
+        (self.inputs, self.persistence, self.sources) = (inputs, persistence, Some(rows));
+        Ok(())
+    }
+
+    /// The samples that these ascending rows come from.
+    pub fn count_samples(&self, rows: &[u32]) -> usize {
+        self.sources
+            .as_ref()
+            .map_or(rows.len(), |sources| rows.chunk_by(|&a, &b| sources[a as usize] == sources[b as usize]).count())
+    }
+
+    pub fn truth(&self) -> Truth<'_> {
+        Truth { heads: &self.heads, labels: &self.labels, weights: &self.weights }
     }
 
     pub fn task<'a>(&'a self, assignment: Assignment<'a>) -> Task<'a> {

@@ -6,15 +6,16 @@ use ndarray::{Array2, Axis};
 
 use super::dataset::Dataset;
 use super::evaluation::{EpochLoss, ranking};
-use super::fit::{Course, Fitted, History, Run};
-use super::score::{Answers, Truth};
+use super::fit::{Course, Fitted, History, Run, Stop};
+use super::score::Answers;
+use super::search::{Ancestor, SEARCH_SHARE};
 use super::split::{Fold, Method};
 use super::{Assignment, Trained, report};
-use crate::domain::{Plan, Progress, Result};
+use crate::domain::{Limits, Plan, Progress, Result};
 use crate::engine::{Engine, Examples, Task};
 use crate::math::parallel;
 use crate::math::statistics::sample;
-use crate::model::{Ensemble, Member, average};
+use crate::model::{Ensemble, Member};
 
 /// Training rows that are scored.
 const MOST_TRAIN_ROWS: usize = 20_000;
@@ -31,46 +32,63 @@ pub struct Findings {
     pub answers: [Answers; 3],
     /// `[columns, targets]`.
     pub importances: Array2<f64>,
+    pub lineage: Option<Vec<Ancestor>>,
 }
+
+/// Finds a better engine to start from, and says how it came about.
+type Search<E> = fn(&Course<E>, E, &Limits) -> Result<(E, Vec<Ancestor>)>;
 
 pub fn train<E: Member>(
     data: Dataset,
     assignment: Assignment,
     build: fn(Task, &mut Plan) -> Result<E>,
+    search: Option<Search<E>>,
 ) -> Result<Trained> {
     let mut plan = assignment.plan.clone();
-    let template = build(data.task(assignment), &mut plan)?;
+    let mut template = build(data.task(assignment), &mut plan)?;
     let (pace, split) = (template.pace(), &data.split);
     plan.epochs = Some(pace.epochs);
     let inputs = template.encode(&data.inputs);
-    let course = Course {
-        examples: Examples { inputs: &inputs, labels: &data.labels, weights: &data.weights },
-        truth: Truth { heads: &data.heads, labels: &data.labels, weights: &data.weights },
-        plan: &plan,
-        monitor: assignment.monitor,
-    };
+    let framed = data.inputs.framed(&data.labels);
+    let examples =
+        Examples { inputs: &inputs, labels: framed.as_ref().unwrap_or(&data.labels), weights: &data.weights };
+    let course = Course { examples, data: &data, plan: &plan, monitor: assignment.monitor };
+    let (mut start, mut lineage) = (0.0, None);
+    if let Some(search) = search {
+        let found = search(&course, template, assignment.limits)?;
+        (template, lineage, start) = (found.0, Some(found.1), SEARCH_SHARE);
+    }
     // The newest rows validate a probe, and then the members that serve learn them too.
     let probes = split.method == Method::Time && split.fraction > 0.0;
     let folds: Vec<Fold> = (0..if probes { 1 } else { pace.members }).map(|member| split.fold(member)).collect();
-    let stage = Stage { start: 0.0, end: if probes { PROBE_SHARE } else { 1.0 }, last_epoch: None };
+    let was_cut_short =
+        lineage.is_some() && plan.max_seconds.is_some_and(|seconds| course.monitor.seconds() >= seconds * start);
+    let middle = if probes { start + (1.0 - start) * PROBE_SHARE } else { 1.0 };
+    let stage = Stage { start, end: middle, last_epoch: None };
     let validated = stage.fit(&course, &template, &folds.iter().collect::<Vec<_>>())?;
-    let validation = own_answers(&validated, folds.iter().map(|fold| fold.validation.clone()), &inputs);
+    let validation = own_answers(&validated, folds.iter().map(|fold| fold.validation.clone()), &course);
     // Training rows are answered as the held-out rows are, so that the two can be compared.
     let shares = folds.iter().enumerate().map(|(member, fold)| {
-        sample(&fold.train, MOST_TRAIN_ROWS).into_iter().filter(|&row| row as usize % folds.len() == member).collect()
+        sample(&fold.train, MOST_TRAIN_ROWS)
+            .into_iter()
+            .filter(|&row| (row.wrapping_mul(2_654_435_761) >> 16) as usize % folds.len() == member)
+            .collect()
     });
-    let train = split.test.is_empty().then(|| own_answers(&validated, shares, &inputs));
+    let train = split.test.is_empty().then(|| own_answers(&validated, shares, &course));
     let work = validated.iter().map(|member| member.history.epochs as usize).sum::<usize>() * folds[0].train.len();
-    let importances = ranking::importances(&validated[0].engine, &folds[0], work, &data, course.truth);
-    let histories: Vec<History> = validated.iter().map(|member| member.history.clone()).collect();
+    let importances = ranking::importances(&validated[0].engine, &folds[0], work, &data, data.truth());
+    let mut histories: Vec<History> = validated.iter().map(|member| member.history.clone()).collect();
+    if was_cut_short {
+        histories[0].stop = Stop::MaxSeconds;
+    }
     let members = if probes {
-        let stage = Stage { start: PROBE_SHARE, end: 1.0, last_epoch: Some(histories[0].best_epoch) };
+        let stage = Stage { start: middle, end: 1.0, last_epoch: Some(histories[0].best_epoch) };
         stage.fit(&course, &validated[0].engine, &vec![&split.whole(); pace.members])?
     } else {
         validated
     };
     let members: Vec<E> = members.into_iter().map(|member| member.engine).collect();
-    let answer = |members: &[E], rows: Vec<u32>| Answers { outputs: average(members, &inputs, &rows), rows };
+    let answer = |members: &[E], rows: Vec<u32>| Answers { outputs: course.answer(members, &rows), rows };
     let answers = [
         train.unwrap_or_else(|| answer(&members, sample(&folds[0].train, MOST_TRAIN_ROWS))),
         validation,
@@ -79,7 +97,7 @@ pub fn train<E: Member>(
     drop(inputs);
     Ok(report::compile(
         data,
-        Findings { ensemble: E::ensemble(members), plan, histories, answers, importances },
+        Findings { ensemble: E::ensemble(members), plan, histories, answers, importances, lineage },
         assignment,
     ))
 }
@@ -133,13 +151,17 @@ impl Stage {
 }
 
 /// Each member answers its own share of the rows. A row in several shares gets the mean.
-fn own_answers<E: Engine>(members: &[Fitted<E>], shares: impl Iterator<Item = Vec<u32>>, inputs: &E::Rows) -> Answers {
+fn own_answers<E: Engine>(
+    members: &[Fitted<E>],
+    shares: impl Iterator<Item = Vec<u32>>,
+    course: &Course<E>,
+) -> Answers {
     let shares: Vec<Vec<u32>> = shares.collect();
     let mut rows = shares.concat();
     rows.sort_unstable();
     rows.dedup();
     let parts = parallel::map(members.iter().zip(&shares), |(member, share)| {
-        average(std::slice::from_ref(&member.engine), inputs, share)
+        course.answer(std::slice::from_ref(&member.engine), share)
     });
     let (mut sums, mut counts) =
         (Array2::zeros((rows.len(), parts[0].ncols())), ndarray::Array1::<f32>::zeros(rows.len()));

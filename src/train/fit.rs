@@ -1,11 +1,13 @@
 //! Trains one member: epochs, sampling, the best epoch, early stopping and recovery from divergence.
 
+use ndarray::Array2;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::Monitor;
+use super::dataset::Dataset;
 use super::evaluation::EpochLoss;
-use super::score::{Truth, row_loss};
+use super::score::row_loss;
 use super::split::Fold;
 use crate::domain::plan::Sampling;
 use crate::domain::{Code, Plan, Result};
@@ -25,7 +27,7 @@ const MOST_VALIDATION_ROWS: usize = 50_000;
 /// What all members of a job share.
 pub struct Course<'a, E: Engine> {
     pub examples: Examples<'a, E::Rows>,
-    pub truth: Truth<'a>,
+    pub data: &'a Dataset,
     pub plan: &'a Plan,
     pub monitor: &'a dyn Monitor,
 }
@@ -157,8 +159,12 @@ impl<E: Engine> Course<'_, E> {
 
     /// The loss and the cost on these rows.
     pub fn measure(&self, engine: &E, rows: &[u32]) -> (f64, f64) {
-        let outputs = average(std::slice::from_ref(engine), self.examples.inputs, rows);
-        self.truth.loss_and_cost(rows, &outputs, self.plan.metric)
+        self.data.truth().loss_and_cost(rows, &self.answer(std::slice::from_ref(engine), rows), self.plan.metric)
+    }
+
+    /// The members' mean predictions, in the units of the labels.
+    pub fn answer(&self, members: &[E], rows: &[u32]) -> Array2<f32> {
+        self.data.inputs.unframed(average(members, self.examples.inputs, rows), rows, &self.data.heads)
     }
 
     /// Draws without replacement, each row with odds of its loss to the power of `importance`.
@@ -167,8 +173,8 @@ impl<E: Engine> Course<'_, E> {
         let outputs = (importance > 0.0).then(|| engine.predict(self.examples.inputs, rows));
         let loss = |at: usize| {
             let Some(outputs) = outputs.as_ref().and_then(|outputs| outputs.row(at).to_slice()) else { return 1.0 };
-            let targets = columns(self.truth.heads)
-                .zip(self.truth.labels.row(rows[at] as usize))
+            let targets = columns(&self.data.heads)
+                .zip(self.examples.labels.row(rows[at] as usize))
                 .filter(|(_, label)| !label.is_nan());
             targets.map(|((head, range), &label)| row_loss(head, &outputs[range], label)).sum::<f64>()
         };

@@ -7,6 +7,7 @@ pub mod evaluation;
 mod fit;
 mod report;
 mod score;
+mod search;
 mod split;
 mod verdict;
 mod weights;
@@ -59,8 +60,10 @@ pub struct Trained {
 pub fn train(table: Table, assignment: Assignment) -> Result<Trained> {
     let data = Dataset::prepare(table, assignment)?;
     match assignment.plan.engine() {
-        EngineKind::Mlp => ensemble::train(data, assignment, mlp::build),
-        EngineKind::Graph => ensemble::train(data, assignment, graph::build),
-        EngineKind::Tsetlin => ensemble::train(data, assignment, tsetlin::build),
+        EngineKind::Mlp => ensemble::train(data, assignment, mlp::build, None),
+        EngineKind::Graph => {
+            ensemble::train(data, assignment, graph::build, assignment.plan.search().map(|_| search::evolve as _))
+        }
+        EngineKind::Tsetlin => ensemble::train(data, assignment, tsetlin::build, None),
     }
 }

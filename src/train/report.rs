@@ -8,9 +8,10 @@ use utoipa::ToSchema;
 use super::dataset::Dataset;
 use super::ensemble::Findings;
 use super::evaluation::{Evaluation, LearningCurve, TargetEvaluation};
-use super::score::{Metrics, Outcomes, SplitScores, Truth};
+use super::score::{Metrics, Outcomes, Scores, SplitScores};
+use super::search::Ancestor;
 use super::{Assignment, Trained, checks, weights};
-use crate::domain::plan::EngineKind;
+use crate::domain::plan::{EngineKind, Graph};
 use crate::domain::{Plan, Warning};
 use crate::encode::ColumnProfile;
 use crate::math::parallel;
@@ -38,6 +39,10 @@ pub struct Version {
     pub training: TrainingSummary,
     /// With every default filled in. Posting it as a job repeats the run.
     pub plan: Plan,
+    /// Of the `graph` engine: the first member's graph, with its trained scalars. It can be a plan's `graph`.
+    pub graph: Option<Graph>,
+    /// Of a search: the steps from the starting graph to the winner.
+    pub lineage: Option<Vec<Ancestor>>,
     /// What was inferred about each column.
     pub columns: Vec<ColumnProfile>,
 }
@@ -71,8 +76,8 @@ pub struct TrainingSummary {
 
 /// Scores a job's findings. The service fills in the version's number, job and times.
 pub fn compile(data: Dataset, findings: Findings, assignment: Assignment) -> Trained {
-    let Findings { ensemble, plan, histories, answers, importances } = findings;
-    let truth = Truth { heads: &data.heads, labels: &data.labels, weights: &data.weights };
+    let Findings { ensemble, plan, histories, answers, importances, lineage } = findings;
+    let truth = data.truth();
     let mut splits = answers.each_ref().map(|answers| truth.outcomes(&answers.rows, &answers.outputs));
     let outcomes: Vec<[Outcomes; 3]> = data
         .heads
@@ -80,10 +85,16 @@ pub fn compile(data: Dataset, findings: Findings, assignment: Assignment) -> Tra
         .map(|_| splits.each_mut().map(|split| split.next().expect("there is one for each head")))
         .collect();
     let targets = || data.schema.targets.iter().zip(&outcomes);
-    let metrics = targets().map(|(target, splits)| {
+    let metrics = targets().enumerate().map(|(index, (target, splits))| {
         let constant = splits[0].constant();
         let mut scores = parallel::map(splits, |outcomes| outcomes.scores(target, &constant)).into_iter();
-        let [train, validation, test] = std::array::from_fn(|_| scores.next().flatten());
+        let [train, validation, test] = answers.each_ref().map(|answers| {
+            let persistence = data
+                .persistence
+                .as_ref()
+                .map(|last| truth.score_guesses(index, target, &answers.rows, last.column(index)));
+            scores.next().flatten().map(|scores| Scores { persistence, ..scores })
+        });
         (target.name.to_string(), SplitScores { train, validation, test })
     });
     let metrics: Metrics = metrics.collect();
@@ -108,9 +119,9 @@ pub fn compile(data: Dataset, findings: Findings, assignment: Assignment) -> Tra
         job: None,
         samples: SampleCounts {
             total: data.samples,
-            used: split.usable.len(),
-            validation: answers[1].rows.len(),
-            test: split.test.len(),
+            used: data.count_samples(&split.usable),
+            validation: data.count_samples(&answers[1].rows),
+            test: data.count_samples(&split.test),
             until: String::new(),
         },
         metrics,
@@ -130,8 +141,10 @@ pub fn compile(data: Dataset, findings: Findings, assignment: Assignment) -> Tra
             validation_fraction: Some(split.fraction),
             ..plan
         },
-        columns: data.profiles,
+        graph: ensemble.graph(),
+        lineage,
+        columns: data.profiles.clone(),
     };
     let background = Background::fit(&data.inputs, &split.usable);
-    Trained { predictor: Predictor { schema: data.schema, ensemble, background }, version, evaluation, verdict }
+    Trained { predictor: Predictor { schema: data.schema.clone(), ensemble, background }, version, evaluation, verdict }
 }

@@ -1,7 +1,7 @@
 //! Weighted scores of predictions against labels.
 
 use indexmap::IndexMap;
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
@@ -48,6 +48,8 @@ pub struct Scores {
     pub mae: Option<f64>,
     pub r2: Option<f64>,
     pub baseline: Baseline,
+    /// In a forecast, the scores of repeating the last known value.
+    pub persistence: Option<Baseline>,
 }
 
 /// The scores of a guess that looks at no feature.
@@ -114,6 +116,28 @@ impl Truth<'_> {
             }
         }
         outcomes
+    }
+
+    /// The scores of guessing these labels, `[all rows]`, for one target.
+    pub fn score_guesses(&self, index: usize, target: &Target, rows: &[u32], guesses: ArrayView1<f32>) -> Baseline {
+        let outcomes = self.outcomes_of(
+            index,
+            Head::Number,
+            rows,
+            Array2::from_shape_fn((rows.len(), 1), |(at, _)| guesses[rows[at] as usize]).view(),
+        );
+        let finite = |value: f64| value.is_finite().then_some(value);
+        match target.kind {
+            TargetKind::Number(scale) => Baseline {
+                rmse: finite(outcomes.loss().sqrt() * scale.spread),
+                mae: finite(outcomes.absolute_error() * scale.spread),
+                ..Baseline::default()
+            },
+            TargetKind::Classes(_) => Baseline {
+                accuracy: finite(outcomes.mean(|guess, label| f64::from(guess[0] == label))),
+                ..Baseline::default()
+            },
+        }
     }
 
     /// The mean over the targets of log loss or the standardised squared error, and of the cost under `metric`.

@@ -9,11 +9,14 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use crate::domain::{Cell, Code, Column, ColumnType, Definition, Plan, Result, Table, Warning};
+use crate::encode::series::Ordering;
 use crate::encode::{Target, moments};
 use crate::math::loss::Head;
 use crate::math::{Rng, seeded};
 
 const VALIDATION_FRACTION: f64 = 0.125;
+/// A search chooses so much by its validation rows that only others can score it.
+const SEARCH_TEST_FRACTION: f64 = 0.1;
 /// With fewer labelled rows, holding some out would cost more than it tells.
 const FEWEST_TO_SPLIT: usize = 20;
 /// The place of a row that is never held out.
@@ -67,7 +70,8 @@ impl Split {
             )
         };
         let (mut test, mut usable): (Vec<u32>, Vec<u32>) = labelled.iter().partition(|&&row| is_on("test", row));
-        let test_fraction = plan.test_fraction.unwrap_or(0.0);
+        let test_fraction =
+            plan.test_fraction.unwrap_or(if plan.search().is_some() { SEARCH_TEST_FRACTION } else { 0.0 });
         if test.is_empty() && test_fraction > 0.0 && usable.len() >= FEWEST_TO_SPLIT {
             let places = lay_out(&usable)?.1;
             let is_test =
@@ -103,6 +107,18 @@ impl Split {
             warnings.push(Warning::new("no_validation", message));
         }
         Ok(split)
+    }
+
+    /// Becomes the split of examples, given each one's row.
+    pub fn follow(&mut self, rows: &[u32]) {
+        let among = |chosen: &[u32]| {
+            (0..).zip(rows).filter_map(|(example, row)| Some((example, chosen.binary_search(row).ok()?))).unzip()
+        };
+        let ((usable, at), (test, _)): ((Vec<u32>, Vec<usize>), (_, Vec<usize>)) =
+            (among(&self.usable), among(&self.test));
+        self.places = at.iter().map(|&at| self.places[at]).collect();
+        self.barred = at.iter().map(|&at| self.barred[at]).collect();
+        (self.usable, self.test) = (usable, test);
     }
 
     pub fn all_but_test(&self, rows: usize) -> impl Iterator<Item = usize> {
@@ -149,6 +165,19 @@ fn lay_out(
         let times: Vec<f64> =
             rows.iter().map(|&row| times[row as usize].map_or(f64::MIN, |moment| moment.utc())).collect();
         return Ok((Method::Time, by_time(&times)));
+    }
+    if definition.sequence.is_some() {
+        let (series, mut progress) = (Ordering::fit(table, definition)?.sort(table)?, vec![0.0; table.rows()]);
+        for steps in series.values() {
+            steps
+                .iter()
+                .enumerate()
+                .for_each(|(step, &(_, row))| progress[row as usize] = step as f64 / steps.len() as f64);
+        }
+        // Series with a label or two each have no later part, and are held out whole.
+        if rows.len() > 4 * series.len() {
+            return Ok((Method::Time, by_time(&rows.iter().map(|&row| progress[row as usize]).collect::<Vec<_>>())));
+        }
     }
     let strata = strata(rows, targets, labels);
     Ok(match definition.group_column.as_ref().and_then(|name| table.column(name)) {

@@ -5,7 +5,8 @@ use ndarray::{Array2, Axis};
 use super::score::{Answers, Truth};
 use crate::domain::plan::Metric;
 use crate::domain::{Cell, Table};
-use crate::encode::{Schema, Target, TargetKind};
+use crate::encode::series::Purpose;
+use crate::encode::{Inputs, Schema, Target, TargetKind};
 use crate::model::Predictor;
 
 const FEWEST_ROWS: usize = 10;
@@ -26,11 +27,27 @@ pub struct Verdict {
 pub struct IncumbentScores(Option<Answers>);
 
 impl Incumbent<'_> {
-    pub(super) fn score(&self, table: &Table, schema: &Schema) -> IncumbentScores {
-        let Predictor { schema: own, ensemble, .. } = self.predictor;
-        let inputs = own.read(&table.select(self.new_rows.iter().map(|&row| row as usize)), None);
-        IncumbentScores(inputs.ok().map(|inputs| {
-            let theirs = ensemble.predict(&inputs);
+    /// The new rows as the incumbent reads them, and which of the candidate's rows they are.
+    fn read(&self, table: &Table, sources: Option<&[u32]>) -> Option<(Inputs, Vec<u32>)> {
+        let own = &self.predictor.schema;
+        let (Some(series), Some(sources)) = (&own.series, sources) else {
+            let inputs = own.read(&table.select(self.new_rows.iter().map(|&row| row as usize)), None).ok()?;
+            return (own.series.is_none() && sources.is_none()).then(|| (inputs, self.new_rows.to_vec()));
+        };
+        // A row's first example has the same lead, however many there are.
+        let windows = series.windows(table, &own.read(table, None).ok()?, Purpose::Train(1)).ok()?;
+        let new = (0..)
+            .zip(&windows.rows)
+            .filter(|(_, row)| self.new_rows.binary_search(row).is_ok() && sources.binary_search(row).is_ok());
+        let (theirs, ours): (Vec<u32>, _) =
+            new.map(|(example, row)| (example, sources.partition_point(|other| other < row) as u32)).unzip();
+        Some((windows.inputs.select(&theirs), ours))
+    }
+
+    pub(super) fn score(&self, table: &Table, schema: &Schema, sources: Option<&[u32]>) -> IncumbentScores {
+        let own = &self.predictor.schema;
+        IncumbentScores(self.read(table, sources).map(|(inputs, rows)| {
+            let theirs = self.predictor.outputs(&inputs);
             let mut outputs = Array2::zeros((theirs.nrows(), schema.heads().iter().map(|head| head.width()).sum()));
             for ((old, from), (new, to)) in own.outputs().zip(schema.outputs()) {
                 for (index, column) in from.enumerate() {
@@ -39,7 +56,7 @@ impl Incumbent<'_> {
                     }
                 }
             }
-            Answers { rows: self.new_rows.to_vec(), outputs }
+            Answers { rows, outputs }
         }))
     }
 }

@@ -25,7 +25,8 @@ fn weights_count_with_their_sign_in_training_and_in_scores() {
         let scores = &version["metrics"]["y"]["train"];
         assert!(
             (number(&scores["accuracy"]) - 0.75).abs() < 0.03
-                && number(&scores["effective_rows"]) < 0.3 * number(&scores["rows"])
+                && number(&scores["effective_rows"]) < 0.3 * number(&scores["rows"]),
+            "{scores}"
         );
     }
 }

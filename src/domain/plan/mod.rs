@@ -4,7 +4,9 @@ mod neural;
 mod tsetlin;
 pub mod wiring;
 
-pub use neural::{Activation, Edge, GraphPlan, Loss, MlpPlan, Node, Optimizer, Schedule, Search, Training, Transform};
+pub use neural::{
+    Activation, Edge, Graph, GraphPlan, Loss, MlpPlan, Node, Optimizer, Schedule, Search, Training, Transform,
+};
 
 pub use tsetlin::{TsetlinPlan, Variant};
 
@@ -114,6 +116,10 @@ impl Plan {
             .filter_map(|(engine, is_given)| is_given.then_some(engine))
     }
 
+    pub fn search(&self) -> Option<&Search> {
+        self.graph.as_ref()?.search.as_ref()
+    }
+
     pub fn engine(&self) -> EngineKind {
         self.engine.or(self.sections().next()).unwrap_or(EngineKind::Mlp)
     }
@@ -139,6 +145,10 @@ impl Document for Plan {
         ensure(
             validates || self.activate != Some(Activate::IfBetter),
             "`if_better` needs a `validation_fraction` above 0",
+        )?;
+        ensure(
+            self.search().is_none() || (validates && self.test_fraction != Some(0.0)),
+            "a `search` chooses by validation rows and is scored on test rows, so neither fraction can be 0",
         )?;
         let engine = self.engine();
         if let Some(other) = self.sections().find(|&section| section != engine) {

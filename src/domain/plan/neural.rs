@@ -8,8 +8,9 @@ use crate::domain::document::{ensure, within};
 
 const WIDEST_LAYER: usize = 65_536;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::EnumIter, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Activation {
     Linear,
     Relu,
@@ -177,6 +178,24 @@ pub struct Edge {
     pub scale: Option<f32>,
 }
 
+/// A graph's hidden layers and its edges.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+impl Edge {
+    pub fn new(from: &str, to: &str, delay: usize) -> Self {
+        Self { from: from.into(), to: to.into(), delay: (delay > 0).then_some(delay), scale: None }
+    }
+
+    /// What no two edges of a graph share.
+    pub fn key(&self) -> (&str, &str, usize) {
+        (&self.from, &self.to, self.delay.unwrap_or(0))
+    }
+}
+
 /// Evolves the graph.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -187,7 +206,7 @@ pub struct Search {
     pub population: Option<usize>,
     /// How much lower, as a share, the held-out loss must be to pay for twice the parameters.
     pub size_penalty: Option<f64>,
-    /// Starts from this version's graph and weights.
+    /// Starts from this version's graph. Its weights have seen the rows that score a search, so they are learned anew.
     pub from_version: Option<u32>,
 }
 
@@ -221,6 +240,18 @@ impl Training {
 }
 
 impl MlpPlan {
+    pub fn as_graph(&self) -> Graph {
+        let node = |(index, &width): (usize, &usize)| Node {
+            name: format!("h{}", index + 1),
+            width,
+            activation: self.activation,
+        };
+        let nodes: Vec<Node> = self.hidden.iter().flatten().enumerate().map(node).collect();
+        let names: Vec<&str> =
+            ["input"].into_iter().chain(nodes.iter().map(|node| node.name.as_str())).chain(["output"]).collect();
+        Graph { edges: names.windows(2).map(|pair| Edge::new(pair[0], pair[1], 0)).collect(), nodes }
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let hidden = self.hidden.as_deref().unwrap_or_default();
         ensure(hidden.len() <= 64, "`hidden` can have at most 64 layers")?;
@@ -243,6 +274,10 @@ impl GraphPlan {
             within("search.generations", search.generations, 1..=10_000)?;
             within("search.population", search.population, 2..=64)?;
             within("search.size_penalty", search.size_penalty, 0.0..=1.0)?;
+            ensure(
+                self.members.is_none_or(|members| members == 1),
+                "a `search` yields one member; paste its graph into a new plan for more",
+            )?;
             ensure(
                 search.from_version.is_none() || self.edges.is_none(),
                 "`search.from_version` brings its own graph; remove `nodes` and `edges`",

@@ -53,6 +53,21 @@ pub fn randomize(parameters: &mut Parameters, rng: &mut Rng) {
     }
 }
 
+/// Silences the output, and shortens the memory, which suits a forecast.
+pub fn start_quietly(parameters: &mut Parameters) {
+    let topology = parameters.topology;
+    for (index, link) in topology.links.iter().enumerate() {
+        let factor = if link.to == topology.output() {
+            0.0
+        } else if link.delay > 0 {
+            0.5
+        } else {
+            1.0
+        };
+        parameters.weights(index).map_inplace(|weight| *weight *= factor);
+    }
+}
+
 /// Sets the output biases to the class proportions, which a rare class would take long to reach.
 pub fn start_at_priors<R>(parameters: &mut Parameters, objective: &Objective, examples: &Examples<R>, rows: &[u32]) {
     let mut biases = parameters.bias(parameters.topology.output());

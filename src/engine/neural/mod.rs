@@ -32,6 +32,12 @@ pub struct Neural {
     objective: Objective,
     settings: Settings,
     network: Network,
+    /// Of a graph's hidden layers.
+    pub names: Option<Vec<String>>,
+    /// Whether the weights were inherited, so that a restart keeps them.
+    is_warm: bool,
+    /// Whether the outputs only correct a linear forecast, and so start at nothing.
+    corrects: bool,
     /// The optimiser's memory, which a frozen network drops.
     state: Option<State>,
     #[serde(skip)]
@@ -59,7 +65,17 @@ impl Neural {
         settings.check_size(&topology, task)?;
         let objective = Objective { heads: task.heads.to_vec(), loss: settings.loss };
         let network = Network::new(topology);
-        Ok(Self { encoder: Arc::new(encoder), objective, settings, network, state: None, shards: Shards::default() })
+        Ok(Self {
+            encoder: Arc::new(encoder),
+            objective,
+            settings,
+            network,
+            names: None,
+            is_warm: false,
+            corrects: task.inputs.frames.is_some(),
+            state: None,
+            shards: Shards::default(),
+        })
     }
 
     /// The options in use, defaults included.
@@ -69,6 +85,25 @@ impl Neural {
 
     pub fn network(&self) -> &Network {
         &self.network
+    }
+
+    /// This engine with another network, which training goes on from.
+    pub fn with_network(&self, network: Network) -> Self {
+        Self {
+            encoder: self.encoder.clone(),
+            objective: self.objective.clone(),
+            settings: self.settings.clone(),
+            network,
+            names: self.names.clone(),
+            is_warm: true,
+            corrects: self.corrects,
+            state: None,
+            shards: Shards::default(),
+        }
+    }
+
+    pub fn set_epochs(&mut self, epochs: u32) {
+        self.settings.epochs = epochs;
     }
 
     /// Sets the values that the edge scalars keep through a restart.
@@ -107,7 +142,13 @@ impl Engine for Neural {
 
     fn restart(&mut self, examples: &Examples<DenseRows>, rows: &[u32], failures: u32, rng: &mut Rng) {
         self.network.update(|mut parameters| {
+            if self.is_warm {
+                return;
+            }
             initial::randomize(&mut parameters, rng);
+            if self.corrects {
+                initial::start_quietly(&mut parameters);
+            }
             initial::start_at_priors(&mut parameters, &self.objective, examples, rows);
         });
         self.state = Some(self.fresh_state(failures));
@@ -145,13 +186,6 @@ impl Engine for Neural {
     }
 
     fn frozen(&self) -> Self {
-        Self {
-            encoder: self.encoder.clone(),
-            objective: self.objective.clone(),
-            settings: self.settings.clone(),
-            network: self.network.frozen(),
-            state: None,
-            shards: Shards::default(),
-        }
+        Self { is_warm: self.is_warm, ..self.with_network(self.network.frozen()) }
     }
 }

@@ -29,7 +29,7 @@ pub fn importances<E: Engine>(member: &E, fold: &Fold, work: usize, data: &Datas
     let losses = |features: &[usize]| {
         let mut inputs = inputs.clone();
         features.iter().for_each(|&feature| inputs.rotate(feature));
-        let outputs = member.predict(&member.encode(&inputs), &all);
+        let outputs = inputs.unframed(member.predict(&member.encode(&inputs), &all), &all, truth.heads);
         truth.outcomes(&rows, &outputs).map(|outcomes| outcomes.loss()).collect::<Vec<f64>>()
     };
     let (intact, shuffled) = (losses(&[]), parallel::map(&columns, |(_, features)| losses(features)));
