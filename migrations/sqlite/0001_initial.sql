@@ -12,6 +12,14 @@ CREATE TABLE models (
     active_version BIGINT,
     -- 1 from a manual activation until a job is started by hand.
     is_held BIGINT NOT NULL DEFAULT 0,
+    -- 1 if the definition has `retrain` or `retention`.
+    is_tended BIGINT NOT NULL DEFAULT 0,
+    -- Where the log ended, and when, for the latest job.
+    scheduled_end BIGINT NOT NULL DEFAULT 0,
+    scheduled_at BIGINT NOT NULL DEFAULT 0,
+    -- Counts the changes to an online model that are not in its log. Each comes with a checkpoint.
+    epoch BIGINT NOT NULL DEFAULT 0,
+    checkpoint_end BIGINT NOT NULL DEFAULT 0,
     definition TEXT NOT NULL,
     column_names TEXT NOT NULL DEFAULT '[]',
     pinned_types TEXT NOT NULL DEFAULT '{}'
@@ -88,4 +96,16 @@ CREATE TABLE versions (
     evaluation TEXT NOT NULL,
     data BLOB NOT NULL,
     PRIMARY KEY (model_id, number)
+);
+
+CREATE TABLE checkpoints (
+    model_id BIGINT PRIMARY KEY REFERENCES models ON DELETE CASCADE,
+    data BLOB NOT NULL
+);
+
+-- What each control loop remembers between readings.
+CREATE TABLE controls (
+    model_id BIGINT PRIMARY KEY REFERENCES models ON DELETE CASCADE,
+    revision BIGINT NOT NULL,
+    state TEXT NOT NULL
 );

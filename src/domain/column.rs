@@ -3,16 +3,37 @@
 //! A slot is a finite number's bits, or a NaN whose payload is 0 for missing and otherwise one
 //! more than the code of a text. Work on texts is thus done once for each distinct text.
 
+use serde::{Deserialize, Serialize};
+
 use super::dictionary::Dictionary;
 use super::{Cell, ColumnName};
 
 const MISSING: u64 = 0x7ff8_0000_0000_0000;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
 pub struct Column {
     pub name: ColumnName,
     slots: Vec<u64>,
     texts: Dictionary,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored(ColumnName, Vec<String>, Vec<u64>);
+
+impl From<Column> for Stored {
+    fn from(column: Column) -> Self {
+        Self(column.name.clone(), column.texts().map(String::from).collect(), column.slots)
+    }
+}
+
+impl TryFrom<Stored> for Column {
+    type Error = &'static str;
+
+    fn try_from(Stored(name, texts, slots): Stored) -> Result<Self, Self::Error> {
+        let values = slots.into_iter().map(|slot| code_in(slot).map_or(Ok(f64::from_bits(slot)), Err));
+        Self::from_coded(name, texts.iter().map(String::as_str), values).ok_or("a cell is unsound")
+    }
 }
 
 /// The code in a slot that holds no number: 0 for missing, and texts from 1.

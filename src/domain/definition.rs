@@ -6,6 +6,8 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::document::{ensure, within};
+use super::policy::{Control, Retention, Retrain};
+use super::term::{MOST_TERMS, Term};
 use super::time::DateOrder;
 use super::{Cell, Code, ColumnName, Document, Plan, excerpt};
 
@@ -34,6 +36,13 @@ pub struct Definition {
     pub sequence: Option<Sequence>,
     /// The plan of a job that brings none.
     pub plan: Option<Plan>,
+    /// Learns each sample as it is stored, and predicts from that live state with no job.
+    pub online: Option<bool>,
+    /// While true, an online model stores samples but never learns them.
+    pub paused: Option<bool>,
+    pub control: Option<Control>,
+    pub retrain: Option<Retrain>,
+    pub retention: Option<Retention>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -71,6 +80,11 @@ pub struct ColumnSettings {
     pub threshold: Option<f64>,
     /// In a forecast, the column's future values are known, as a weather forecast's are.
     pub known_ahead: Option<bool>,
+    /// In the control loop, a number has not changed, or needs no action, while it is within this much.
+    pub tolerance: Option<f64>,
+    /// The `fuzzy` engine's terms for a number. Default: made from the samples.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terms: Vec<Term>,
 }
 
 /// Makes rows the steps of a series.
@@ -145,6 +159,13 @@ impl ColumnSettings {
 
     fn check(&self) -> Result<(), String> {
         within("threshold", self.threshold, 0.0..=1.0)?;
+        within("tolerance", self.tolerance, 0.0..=1e300)?;
+        ensure(self.terms.len() <= MOST_TERMS, format_args!("a column can have at most {MOST_TERMS} `terms`"))?;
+        ensure(
+            self.terms.is_empty() || self.kind.is_none_or(|kind| kind == ColumnType::Number),
+            "only a `number` has `terms`",
+        )?;
+        self.terms.iter().try_for_each(Term::check)?;
         ensure(self.threshold.is_none() || self.positive.is_some(), "`threshold` needs `positive`")?;
         ensure(self.min.zip(self.max).is_none_or(|(min, max)| min < max), "`min` must be below `max`")
     }
@@ -154,6 +175,10 @@ impl Definition {
     pub fn settings(&self, name: &ColumnName) -> &ColumnSettings {
         static NONE: std::sync::LazyLock<ColumnSettings> = std::sync::LazyLock::new(Default::default);
         self.columns.get(name).unwrap_or(&NONE)
+    }
+
+    pub fn is_online(&self) -> bool {
+        self.online == Some(true)
     }
 
     pub fn declared(&self, kind: ColumnType) -> impl Iterator<Item = &ColumnName> {
@@ -215,6 +240,14 @@ impl Document for Definition {
             within("sequence.window", Some(sequence.window), 1..=4096)?;
             within("sequence.horizon", Some(sequence.horizon), 0..=1024)?;
         }
+        ensure(
+            !self.is_online() || self.sequence.is_none(),
+            "an `online` model learns row by row, so it cannot have a `sequence`; use `retrain` instead",
+        )?;
+        ensure(self.is_online() || self.control.is_none(), "`control` needs `\"online\":true`")?;
+        self.control.iter().try_for_each(Control::check)?;
+        self.retrain.iter().try_for_each(Retrain::check)?;
+        self.retention.iter().try_for_each(Retention::check)?;
         self.plan.as_ref().map_or(Ok(()), Plan::check).map_err(|complaint| format!("`plan`: {complaint}"))
     }
 }

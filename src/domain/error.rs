@@ -21,6 +21,7 @@ pub enum Code {
     RequestTimeout,
     ModelExists,
     NotTrained,
+    NotOnline,
     NoSamples,
     VersionActive,
     IdColumnsFixed,

@@ -10,8 +10,10 @@ mod job;
 mod limits;
 mod name;
 pub mod plan;
+pub mod policy;
 pub mod sealed;
 mod table;
+pub mod term;
 pub mod time;
 mod upload;
 

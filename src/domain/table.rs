@@ -1,13 +1,27 @@
 //! Rows held as named columns of equal length. A column that a table lacks is all missing.
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Cell, Column, ColumnName};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "(Vec<Column>, usize)", into = "(Vec<Column>, usize)")]
 pub struct Table {
     columns: IndexMap<ColumnName, Column, foldhash::fast::RandomState>,
     rows: usize,
+}
+
+impl From<(Vec<Column>, usize)> for Table {
+    fn from((columns, rows): (Vec<Column>, usize)) -> Self {
+        Self::new(columns, rows)
+    }
+}
+
+impl From<Table> for (Vec<Column>, usize) {
+    fn from(table: Table) -> Self {
+        (table.columns.into_values().collect(), table.rows)
+    }
 }
 
 impl Table {
@@ -78,6 +92,10 @@ impl Table {
             }
         }
         changed
+    }
+
+    pub fn retain_columns(&mut self, keep: impl Fn(&Column) -> bool) {
+        self.columns.retain(|_, column| keep(column));
     }
 
     /// A copy of these rows, which keeps no text of the others.

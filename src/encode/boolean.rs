@@ -79,6 +79,10 @@ impl BooleanRows {
         &self.lines[row as usize * self.width..][..self.width]
     }
 
+    pub fn append(&mut self, more: Self) {
+        self.lines.extend(more.lines);
+    }
+
     /// Fills `literals` with a line for each literal, in which up to 512 rows have a bit each.
     pub fn by_literal(&self, rows: &[u32], literals: &mut Vec<Line>) {
         literals.resize(self.width * LINE_BITS, Line::ZEROS);
@@ -111,6 +115,17 @@ impl BooleanEncoder {
             tests.into_iter().map(move |test| (index, test))
         });
         Self { bits: tests.into_iter().flatten().collect() }
+    }
+
+    /// The encoder for features that have gained categories or missing values. New bits come last.
+    pub fn grown(&self, features: &[Feature]) -> Self {
+        let mut bits = self.bits.clone();
+        for (index, feature) in features.iter().enumerate() {
+            let count = if let FeatureKind::Category(count) = feature.kind { count.min(MOST_CATEGORIES) } else { 0 };
+            let tests = (0..count).map(|own| Test::Is(own as f32)).chain(feature.has_missing.then_some(Test::Missing));
+            bits.extend(tests.map(|test| (index, test)).filter(|bit| !self.bits.contains(bit)));
+        }
+        Self { bits }
     }
 
     pub fn literals(&self) -> usize {

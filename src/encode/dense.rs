@@ -21,7 +21,7 @@ const BLOCK: usize = 128;
 const SAMPLE: usize = 8192;
 
 /// How one place in an input row is computed from its feature.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Slot {
     Clipped,
     /// One output of the transforms.
@@ -58,6 +58,10 @@ impl DenseRows {
     #[inline]
     pub fn row(&self, row: u32) -> &[f32] {
         row_of(&self.rows, row as usize)
+    }
+
+    pub fn append(&mut self, more: Self) {
+        self.rows.append(Axis(0), more.rows.view()).expect("the rows are equally wide");
     }
 
     /// Appends these rows' inputs, step by step.
@@ -130,6 +134,32 @@ impl DenseEncoder {
             }
         }
         encoder
+    }
+
+    /// The encoder for features that have gained categories or missing values. Also returns, for each
+    /// row of a matrix from its input, the row that it continues. A new category starts as an unseen one.
+    pub fn grown(&self, features: &[Feature]) -> (Self, Vec<Option<usize>>) {
+        let (shape, mut slots) = (self.shape(), self.slots.clone());
+        let is_number = |feature: &Feature| !matches!(feature.kind, FeatureKind::Category(_));
+        let flags = (0..features.len()).filter(|&index| features[index].has_missing && is_number(&features[index]));
+        let flags: Vec<_> =
+            flags.map(|index| (index, Slot::MissingFlag)).filter(|flag| !self.slots.contains(flag)).collect();
+        let mut start = shape.dense + shape.ramps.iter().sum::<usize>();
+        let mut rows: Vec<_> = (0..shape.dense)
+            .map(Some)
+            .chain(flags.iter().map(|_| None))
+            .chain((shape.dense..start).map(Some))
+            .collect();
+        for (feature, slot) in &mut slots {
+            if let (Slot::Index(missing), FeatureKind::Category(count)) = (slot, features[*feature].kind) {
+                rows.extend(
+                    (0..=count).map(|index| index.min(*missing - 1)).chain([*missing]).map(|row| Some(start + row)),
+                );
+                (start, *missing) = (start + *missing + 1, count + 1);
+            }
+        }
+        slots.splice(shape.dense..shape.dense, flags);
+        (Self { slots, transforms: self.transforms.clone() }, rows)
     }
 
     pub fn shape(&self) -> InputShape {

@@ -3,6 +3,8 @@
 use ndarray::{Array2, Axis, s};
 use serde::{Deserialize, Serialize};
 
+use crate::domain::ColumnSettings;
+use crate::domain::term::Term;
 use crate::domain::time::{DAY, Moment};
 use crate::math::loss::{Head, columns};
 
@@ -64,6 +66,29 @@ pub struct Feature {
     pub lag: usize,
     /// Whether it holds, in place of its column, how many steps ahead a forecast is.
     pub is_lead: bool,
+}
+
+/// What the user declared about a number, on its scale.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub range: Option<(f32, f32)>,
+    pub terms: Vec<Term>,
+    /// Where the column's own 0 lies.
+    pub zero: f32,
+}
+
+impl Declared {
+    pub fn new(settings: &ColumnSettings, scale: Scale) -> Self {
+        Self {
+            range: settings.min.zip(settings.max).map(|(min, max)| (scale.apply(min), scale.apply(max))),
+            terms: settings
+                .terms
+                .iter()
+                .map(|term| term.moved(|own| scale.apply(own).into(), scale.spread.recip()))
+                .collect(),
+            zero: scale.apply(0.0),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@ pub mod boolean;
 pub mod dense;
 mod inputs;
 mod profile;
+mod provisional;
 mod reader;
 mod schema;
 pub mod series;
@@ -15,7 +16,7 @@ mod target;
 mod transform;
 mod vocabulary;
 
-pub use inputs::{Cycle, Feature, FeatureKind, Frames, Inputs, Past, Scale};
+pub use inputs::{Cycle, Declared, Feature, FeatureKind, Frames, Inputs, Past, Scale};
 pub use profile::{ColumnProfile, PinnedTypes, profiles};
 pub use reader::{Reader, moments};
 pub use schema::Schema;

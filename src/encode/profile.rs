@@ -49,6 +49,7 @@ pub struct CategoryCount {
     pub count: usize,
 }
 
+pub(super) const CONSTANT: &str = "it is constant";
 const COUNTER: &str = "it only counts the rows; declare it a `number` to use it";
 
 /// The profile of each tallied column of a table with this many rows.
@@ -117,7 +118,7 @@ fn infer(tally: &Tally, definition: &Definition) -> ColumnType {
     if definition.targets.contains(&tally.name) {
         // Among a handful of labels, a word that recurs is one more label.
         let has_labels = distinct <= 20 && (texts.codes > 0 || strays > 1 + numbers / 200);
-        let is_number = is_numeric && distinct != 2 && !has_labels;
+        let is_number = (is_numeric && distinct != 2 && !has_labels) || !tally.settings.terms.is_empty();
         return if is_number { ColumnType::Number } else { ColumnType::Category };
     }
     if definition.time_column.as_ref() == name {
@@ -159,8 +160,8 @@ fn why_unused(
         ColumnType::Split => "it holds the split",
         ColumnType::Ignore => "it is declared `ignore`",
         _ if readable == 0 => "it has no values",
-        _ if is_constant && profile.missing == 0 => "it is constant",
-        ColumnType::Timestamp if spans_few_dates() => "it is constant",
+        _ if is_constant && profile.missing == 0 => CONSTANT,
+        ColumnType::Timestamp if spans_few_dates() => CONSTANT,
         ColumnType::Number if is(&definition.time_column) => "it only orders the rows",
         _ if profile.declared => return None,
         _ if is_new_at_prediction => "it names the groups, and scores are for groups not seen before",

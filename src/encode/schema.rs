@@ -6,7 +6,9 @@ use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::series::Series;
-use super::{ColumnProfile, Feature, Inputs, PinnedTypes, Reader, Tally, Target, TargetKind, profiles};
+use super::{
+    ColumnProfile, Declared, Feature, FeatureKind, Inputs, PinnedTypes, Reader, Tally, Target, TargetKind, profiles,
+};
 use crate::domain::{
     Code, ColumnName, ColumnSettings, ColumnType, Definition, Limits, Result, Table, Warning, excerpt,
 };
@@ -34,7 +36,7 @@ pub struct Schema {
     pub series: Option<Series>,
 }
 
-fn tally(table: &Table, name: &ColumnName, definition: &Definition) -> Tally {
+pub(super) fn tally(table: &Table, name: &ColumnName, definition: &Definition) -> Tally {
     let mut tally = Tally::new(name, definition.settings(name), definition.targets.contains(name));
     table.column(name).into_iter().for_each(|column| tally.add(column));
     tally
@@ -104,7 +106,11 @@ impl Schema {
     }
 
     pub fn target_types(&self) -> PinnedTypes {
-        self.targets.iter().map(|target| (target.name.clone(), target.column_type())).collect()
+        self.targets
+            .iter()
+            .filter(|target| !target.is_unseen)
+            .map(|target| (target.name.clone(), target.column_type()))
+            .collect()
     }
 
     pub fn heads(&self) -> Vec<Head> {
@@ -123,6 +129,31 @@ impl Schema {
     /// What engines see.
     pub fn features(&self) -> Vec<Feature> {
         self.series.iter().fold(self.step_features(), |features, series| series.features(features))
+    }
+
+    /// For each feature, and then for each target. A forecast's targets are on other scales than their columns'.
+    pub fn declared(&self) -> Vec<Declared> {
+        let is_rescaled = |name| {
+            self.series.as_ref().is_some_and(|series| series.sequence.horizon > 0)
+                && self.targets.iter().any(|target| target.name == name)
+        };
+        let features = self.features().into_iter().map(|feature| {
+            let source = &self.columns[feature.column];
+            (
+                &source.name,
+                &source.settings,
+                if let FeatureKind::Number(scale) = feature.kind {
+                    Some(scale).filter(|_| !feature.is_lead)
+                } else {
+                    None
+                },
+            )
+        });
+        let targets = self.targets.iter().map(|target| (&target.name, &target.settings, target.scale()));
+        let declare = |(name, settings, scale): (&ColumnName, _, Option<_>)| {
+            scale.filter(|_| !is_rescaled(name.clone())).map(|scale| Declared::new(settings, scale)).unwrap_or_default()
+        };
+        features.chain(targets).map(declare).collect()
     }
 
     /// What [`Self::read`] gives for each row.

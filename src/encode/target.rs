@@ -13,6 +13,8 @@ pub struct Target {
     pub name: ColumnName,
     pub settings: ColumnSettings,
     pub kind: TargetKind,
+    /// Whether an online model has yet to see a value of it.
+    pub is_unseen: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,12 +24,20 @@ pub enum TargetKind {
     Classes(Box<Vocabulary>),
 }
 
+impl TargetKind {
+    pub(super) fn classes(mut values: Vec<(String, usize)>, tally: &Tally) -> Self {
+        let number = |label: &str| Cell::parse(label).as_number().unwrap_or(f64::INFINITY);
+        values.sort_by(|(a, _), (b, _)| number(a).total_cmp(&number(b)).then_with(|| a.cmp(b)));
+        Self::Classes(Box::new(Vocabulary::new(values.into_iter().map(|(label, _)| label), tally.holds_numbers())))
+    }
+}
+
 impl Target {
     /// A number's scale comes from `training` alone, which may be fewer rows than were tallied.
     pub fn fit(tally: &Tally, profile: &ColumnProfile, training: &Table, limits: &Limits) -> Result<Self> {
         let (name, settings) = (&tally.name, &tally.settings);
         let refuse = |code: Code, message: String| Err(code.because(message).in_column(name));
-        let mut values = merge_spellings(tally.values());
+        let values = merge_spellings(tally.values());
         if values.is_empty() || (profile.kind == ColumnType::Number && tally.numbers.count == 0) {
             return refuse(Code::TooFewSamples, format!("no sample has a usable value for the target `{name}`"));
         }
@@ -47,7 +57,12 @@ impl Target {
                 .collect();
             let (center, spread) = mean_and_deviation(numbers.iter().copied());
             let scale = Scale { center, spread: if spread > 0.0 { spread } else { 1.0 } };
-            return Ok(Self { name: name.clone(), settings: settings.clone(), kind: TargetKind::Number(scale) });
+            return Ok(Self {
+                name: name.clone(),
+                settings: settings.clone(),
+                kind: TargetKind::Number(scale),
+                is_unseen: false,
+            });
         }
         if values.len() > limits.max_classes || tally.uncounted > 0 {
             let message = format!(
@@ -56,11 +71,12 @@ impl Target {
             );
             return refuse(Code::LimitExceeded, message);
         }
-        let number = |label: &str| Cell::parse(label).as_number().unwrap_or(f64::INFINITY);
-        values.sort_by(|(a, _), (b, _)| number(a).total_cmp(&number(b)).then_with(|| a.cmp(b)));
-        let classes = Vocabulary::new(values.into_iter().map(|(label, _)| label), tally.holds_numbers());
-        let target =
-            Self { name: name.clone(), settings: settings.clone(), kind: TargetKind::Classes(Box::new(classes)) };
+        let target = Self {
+            name: name.clone(),
+            settings: settings.clone(),
+            kind: TargetKind::classes(values, tally),
+            is_unseen: false,
+        };
         match &settings.positive {
             Some(positive) if target.class_of(positive.as_str()).is_none() => {
                 let classes = excerpt(target.classes().join("`, `"));
@@ -82,6 +98,11 @@ impl Target {
 
     pub fn column_type(&self) -> ColumnType {
         if self.head() == Head::Number { ColumnType::Number } else { ColumnType::Category }
+    }
+
+    /// Of a number.
+    pub fn scale(&self) -> Option<Scale> {
+        if let TargetKind::Number(scale) = self.kind { Some(scale) } else { None }
     }
 
     /// Empty for a number.

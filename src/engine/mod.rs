@@ -3,6 +3,7 @@
 //! An engine is synchronous, sees only numbers and is handed its randomness. Splits, epochs, early
 //! stopping and ensembles belong to the trainer. Engines do not know each other.
 
+pub mod fuzzy;
 pub mod graph;
 pub mod mlp;
 pub mod neural;
@@ -13,7 +14,7 @@ use ndarray::Array2;
 
 use self::rule::Rule;
 use crate::domain::Limits;
-use crate::encode::{Feature, Inputs};
+use crate::encode::{Declared, Feature, Inputs};
 use crate::math::Rng;
 use crate::math::loss::Head;
 
@@ -22,10 +23,15 @@ use crate::math::loss::Head;
 pub struct Task<'a> {
     pub features: &'a [Feature],
     pub heads: &'a [Head],
+    /// What the user said about each feature, and then about each target.
+    pub declared: &'a [Declared],
     pub inputs: &'a Inputs,
+    pub labels: &'a Array2<f32>,
     /// The rows that may train or validate.
     pub rows: &'a [u32],
     pub limits: &'a Limits,
+    /// Whether rows will come one at a time, after these first ones.
+    pub is_online: bool,
 }
 
 /// Encoded rows with what they should give.
@@ -50,6 +56,21 @@ pub struct Epoch<'a> {
     pub should_stop: &'a (dyn Fn() -> bool + Sync),
 }
 
+/// One step of online learning.
+#[derive(Clone, Copy)]
+pub struct Rehearsal<'a> {
+    /// Earlier rows to go over again, and last the new one.
+    pub rows: &'a [u32],
+    /// Whether this member follows the latest rows, while another keeps the long view.
+    pub is_quick: bool,
+}
+
+impl Rehearsal<'_> {
+    pub fn new_row(self) -> u32 {
+        self.rows[self.rows.len() - 1]
+    }
+}
+
 pub struct Learned {
     /// The mean of the engine's own loss over the pass. Not finite if learning diverged.
     pub loss: f32,
@@ -66,12 +87,14 @@ pub struct Pace {
     pub shuffles: bool,
     /// Trainable values in one member.
     pub parameters: usize,
+    /// Online, how many earlier rows go with each new one.
+    pub rehearses: usize,
 }
 
 /// One member of an ensemble, with the encoder that all members share.
 pub trait Engine: Clone + Send + Sync {
     /// Inputs in the engine's own form.
-    type Rows: Sync;
+    type Rows: Send + Sync;
 
     /// Why a prediction is NaN, if the engine ever makes one so.
     const ABSTENTION: &str = "the model has no answer for this row";
@@ -80,10 +103,18 @@ pub trait Engine: Clone + Send + Sync {
 
     fn encode(&self, inputs: &Inputs) -> Self::Rows;
 
+    fn append(rows: &mut Self::Rows, more: Self::Rows);
+
     /// Forgets all learning. After `failures` runs that diverged, it starts more carefully.
     fn restart(&mut self, examples: &Examples<Self::Rows>, rows: &[u32], failures: u32, rng: &mut Rng);
 
     fn learn(&mut self, examples: &Examples<Self::Rows>, epoch: Epoch, rng: &mut Rng) -> Learned;
+
+    /// Learns one new row. A frozen engine goes on from what it knows.
+    fn step(&mut self, examples: &Examples<Self::Rows>, rehearsal: Rehearsal, rng: &mut Rng);
+
+    /// Makes room for the task's new categories, classes and missing values, and keeps all learning.
+    fn grow(&mut self, task: Task, rng: &mut Rng);
 
     /// Fits what turns raw outputs into probabilities, on rows that were held out if any were.
     fn calibrate(&mut self, _examples: &Examples<Self::Rows>, _rows: &[u32]) {}
@@ -104,6 +135,11 @@ pub trait Engine: Clone + Send + Sync {
         None
     }
 
-    /// A copy with only what prediction needs.
+    /// A copy with only what a version keeps.
     fn frozen(&self) -> Self;
+
+    /// A copy with only what prediction needs.
+    fn snapshot(&self) -> Self {
+        self.frozen()
+    }
 }

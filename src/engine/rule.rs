@@ -5,8 +5,20 @@ use crate::encode::boolean::Test;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Crisp(Test),
-    /// A fuzzy term, by its name.
-    Term(String),
+    /// The value lies in one of the spans.
+    Fuzzy {
+        spans: Vec<Span>,
+        or_missing: bool,
+    },
+}
+
+/// Neighbouring fuzzy terms: their name if they have one, and where they pass half membership.
+/// Equal ends are one value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    pub name: String,
+    pub from: Option<f32>,
+    pub to: Option<f32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +26,8 @@ pub enum Conclusion {
     Class(usize),
     /// The rule adds this much to the scaled number.
     Adds(f32),
-    /// A fuzzy term of a number, by its name.
-    Term(String),
+    /// A fuzzy term of a number.
+    Term(Span),
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ mod extract;
 mod gate;
 mod jobs;
 mod models;
+mod online;
 mod predictions;
 mod problem;
 mod rules;
@@ -41,6 +42,7 @@ fn routes() -> OpenApiRouter<Service> {
         jobs::routes(),
         versions::routes(),
         rules::routes(),
+        online::routes(),
         predictions::routes(),
         system::routes(),
     ];

@@ -43,6 +43,7 @@ struct PredictRequest {
 #[allow(dead_code, reason = "`export` writes this shape without building it")]
 struct PredictReply {
     model: String,
+    /// For an online model, the version that it continues from, or 0.
     version: u32,
     warnings: Vec<Warning>,
     /// For each row, the prediction of each target.
@@ -52,9 +53,9 @@ struct PredictReply {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct PredictQuery {
+pub struct JsonQuery {
     /// The decimal mark, for text in which `1,234` could be either.
-    decimal: Option<Decimal>,
+    pub decimal: Option<Decimal>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -78,12 +79,12 @@ struct CsvQuery {
 /// Predict rows.
 ///
 /// Extra keys are ignored, and `null` is always allowed. The rows are not stored.
-#[utoipa::path(post, path = "/v1/models/{name}/predict", tag = "predictions", params(ModelPath, PredictQuery),
+#[utoipa::path(post, path = "/v1/models/{name}/predict", tag = "predictions", params(ModelPath, JsonQuery),
     request_body = PredictRequest, responses((status = 200, description = "The predictions, in order", body = PredictReply), Problems))]
 async fn predict(
     State(service): State<Service>,
     Path(name): Path<String>,
-    Query(query): Query<PredictQuery>,
+    Query(query): Query<JsonQuery>,
     Whole(body, _place): Whole,
 ) -> Result<Response> {
     let mut response = Response::new(service.predict_json(&name, body, query.decimal).await?.into());

@@ -47,9 +47,8 @@ fn status(code: Code) -> StatusCode {
         NotFound | ModelNotFound | VersionNotFound | JobNotFound => StatusCode::NOT_FOUND,
         MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-        ModelExists | NotTrained | NoSamples | VersionActive | IdColumnsFixed | RequestInProgress | Canceled => {
-            StatusCode::CONFLICT
-        }
+        ModelExists | NotTrained | NotOnline | NoSamples | VersionActive | IdColumnsFixed | RequestInProgress
+        | Canceled => StatusCode::CONFLICT,
         BodyTooLarge | LineTooLong => StatusCode::PAYLOAD_TOO_LARGE,
         UnsupportedEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
         InvalidRequest | UnknownField | InvalidDefinition | InvalidPlan | InvalidRow | InvalidCell | MissingHeader

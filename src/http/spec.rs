@@ -21,6 +21,7 @@ pub const CSV: &str = "text/csv; charset=utf-8";
         (name = "jobs", description = "Training, in the background"),
         (name = "versions", description = "The immutable results of jobs"),
         (name = "predictions", description = "Answers for new rows"),
+        (name = "online", description = "Learning as samples arrive, and the control loop"),
         (name = "server", description = "The process itself"),
     )
 )]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::plan::Graph;
 use crate::encode::Inputs;
+use crate::engine::fuzzy::Fuzzy;
 use crate::engine::neural::Neural;
 use crate::engine::rule::Rule;
 use crate::engine::tsetlin::Tsetlin;
@@ -18,6 +19,7 @@ const SHARE: usize = 2048;
 pub enum Ensemble {
     Neural(Vec<Neural>),
     Tsetlin(Vec<Tsetlin>),
+    Fuzzy(Vec<Fuzzy>),
 }
 
 /// An engine that a version can hold.
@@ -35,21 +37,28 @@ macro_rules! members {
     )+};
 }
 
-members!(Neural, Tsetlin);
+members!(Neural, Tsetlin, Fuzzy);
 
 /// Evaluates the body with the members bound at their own type.
 macro_rules! with_members {
     ($ensemble:expr, |$members:ident| $body:expr) => {
         match $ensemble {
-            Ensemble::Neural($members) => $body,
-            Ensemble::Tsetlin($members) => $body,
+            $crate::model::Ensemble::Neural($members) => $body,
+            $crate::model::Ensemble::Tsetlin($members) => $body,
+            $crate::model::Ensemble::Fuzzy($members) => $body,
         }
     };
 }
 
+pub(crate) use with_members;
+
 impl Ensemble {
-    pub(super) fn predict(&self, inputs: &Inputs, rows: &[u32]) -> Array2<f32> {
-        with_members!(self, |members| average(members, &members[0].encode(inputs), rows))
+    pub(super) fn predict(&self, inputs: &Inputs, rows: &[u32], shares: &[f32]) -> Array2<f32> {
+        with_members!(self, |members| mix(members, shares, &members[0].encode(inputs), rows))
+    }
+
+    pub fn snapshot(&self) -> Self {
+        with_members!(self, |members| Member::ensemble(members.iter().map(Engine::snapshot).collect()))
     }
 
     pub fn abstention(&self) -> &'static str {
@@ -61,7 +70,7 @@ impl Ensemble {
 
     /// `None` if the engine does not learn rules. Those that do have one member.
     pub fn rules(&self) -> Option<Vec<Rule>> {
-        with_members!(self, |members| members[0].rules())
+        with_members!(self, |members| members.first().map_or(Some(Vec::new()), Engine::rules))
     }
 
     /// The rules that fire on one row.
@@ -82,10 +91,15 @@ impl Ensemble {
 
 /// The mean of the members' predictions for these rows.
 pub fn average<E: Engine>(members: &[E], inputs: &E::Rows, rows: &[u32]) -> Array2<f32> {
+    mix(members, &[], inputs, rows)
+}
+
+/// With no `shares`, the members count alike.
+fn mix<E: Engine>(members: &[E], shares: &[f32], inputs: &E::Rows, rows: &[u32]) -> Array2<f32> {
     let mean = |rows: &[u32]| {
-        let sum = members.iter().map(|member| member.predict(inputs, rows)).reduce(|sum, next| sum + next);
-        let sum = sum.expect("an ensemble has a member");
-        if members.len() == 1 { sum } else { sum / members.len() as f32 }
+        let share = |index: usize| shares.get(index).copied().unwrap_or(1.0 / members.len() as f32);
+        let parts = members.iter().enumerate().map(|(index, member)| member.predict(inputs, rows) * share(index));
+        parts.reduce(|sum, next| sum + next).expect("an ensemble has a member")
     };
     if rows.len() <= SHARE {
         return mean(rows);

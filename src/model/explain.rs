@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::{Predictor, Rule};
 use crate::domain::{Code, ColumnName, Definition, Result};
 use crate::encode::Inputs;
-use crate::engine::rule::{self, Conclusion};
+use crate::engine::rule;
 use crate::math::seeded;
 use crate::math::statistics::{quantile, sample};
 
@@ -105,15 +105,12 @@ impl Predictor {
         let (target, mut own): (_, Vec<_>) =
             (&self.schema.targets[head], fired.iter().filter(|rule| rule.head == head).cloned().collect());
         let mut votes: IndexMap<String, f32> = target.classes().iter().map(|label| (label.clone(), 0.0)).collect();
-        for rule in &own {
-            let label = match &rule.conclusion {
-                Conclusion::Class(class) => &target.classes()[*class],
-                Conclusion::Term(name) => name,
-                Conclusion::Adds(_) => target.name.as_str(),
-            };
-            *votes.entry(label.into()).or_default() += rule.weight;
-        }
         own.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
+        for rule in
+            self.in_words(own.iter().map(|rule| rule::Rule { conditions: Vec::new(), ..rule.clone() }).collect())
+        {
+            *votes.entry(rule.label.unwrap_or(rule.target)).or_default() += rule.weight;
+        }
         (self.in_words(own).take(LISTED_RULES).collect(), votes)
     }
 

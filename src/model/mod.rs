@@ -7,21 +7,26 @@ mod rules;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use ensemble::with_members;
 pub use ensemble::{Ensemble, Member, average};
 pub use explain::{Background, Explanation};
 
 pub use rules::Rule;
 
 use crate::domain::sealed::Content;
-use crate::domain::{Definition, Result, Table, Warning};
+use crate::domain::{Definition, Limits, Result, Table, Warning};
 use crate::encode::series::Purpose;
 use crate::encode::{Inputs, Schema};
+
+const UNSEEN: &str = "the model has not learned any sample with this target yet";
 
 /// The part of a version that predicts.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Predictor {
     pub schema: Schema,
     pub ensemble: Ensemble,
+    /// Online, how much each member counts.
+    pub shares: Vec<f32>,
     pub background: Background,
 }
 
@@ -50,6 +55,17 @@ impl Predictions {
 }
 
 impl Predictor {
+    /// Of an online model that knows nothing yet.
+    pub fn blank(definition: &Definition) -> Self {
+        let schema = Schema::provisional(&Table::default(), definition, &Default::default(), &Limits::DEFAULT)
+            .expect("no cell can be wrong");
+        Self { schema, ensemble: Ensemble::Neural(Vec::new()), shares: Vec::new(), background: Background::default() }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.schema.columns.is_empty()
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         Content::Version.seal(self)
     }
@@ -61,6 +77,16 @@ impl Predictor {
     /// With `explain`, the definition says which label each explanation is about.
     pub fn predict(&self, table: &Table, explain: Option<&Definition>) -> Result<Predictions> {
         let mut warnings = Vec::new();
+        if self.is_blank() {
+            let outputs = Array2::from_elem((table.rows(), self.schema.targets.len()), f32::NAN);
+            return Ok(Predictions {
+                outputs,
+                warnings,
+                abstention: UNSEEN,
+                excuses: Vec::new(),
+                explanations: Vec::new(),
+            });
+        }
         let inputs = self.schema.read(table, Some(&mut warnings))?;
         let (inputs, rows, excuses) = match &self.schema.series {
             None => (inputs, None, Vec::new()),
@@ -81,14 +107,19 @@ impl Predictor {
                 all
             });
         }
-        let (abstention, explanations) = (self.ensemble.abstention(), explanations.unwrap_or_default());
+        let abstention =
+            if self.schema.targets.iter().any(|target| target.is_unseen) { UNSEEN } else { self.ensemble.abstention() };
+        let explanations = explanations.unwrap_or_default();
         Ok(Predictions { outputs, warnings, abstention, excuses, explanations })
     }
 
     /// `[rows, Σ head widths]`.
     pub fn outputs(&self, inputs: &Inputs) -> Array2<f32> {
         let rows: Vec<u32> = (0..inputs.rows() as u32).collect();
-        let outputs = self.ensemble.predict(inputs, &rows);
+        let mut outputs = self.ensemble.predict(inputs, &rows, &self.shares);
+        for (_, range) in self.schema.outputs().filter(|(target, _)| target.is_unseen) {
+            outputs.column_mut(range.start).fill(f32::NAN);
+        }
         if inputs.frames.is_some() { inputs.unframed(outputs, &rows, &self.schema.heads()) } else { outputs }
     }
 }

@@ -89,11 +89,13 @@ impl Predictor {
         let (conditions, target): (Vec<Condition>, _) = (conditions.collect(), &self.schema.targets[rule.head]);
         let (label, adds) = match (rule.conclusion, &target.kind) {
             (rule::Conclusion::Class(class), _) => (target.classes().get(class).cloned(), None),
-            (rule::Conclusion::Term(name), _) => (Some(name), None),
+            (rule::Conclusion::Term(span), TargetKind::Number(scale)) => {
+                (Some(describe(&span, |value| about(*scale, value))), None)
+            }
             (rule::Conclusion::Adds(amount), TargetKind::Number(scale)) => {
                 (None, Some(f64::from(amount) * scale.spread))
             }
-            (rule::Conclusion::Adds(_), _) => (None, None),
+            _ => (None, None),
         };
         let name = &target.name;
         let conclusion = match (&label, &self.ensemble) {
@@ -124,13 +126,19 @@ impl Predictor {
         let (operator, value) = match condition {
             rule::Condition::Crisp(Test::Above(bound)) => (">", spell(bound)),
             rule::Condition::Crisp(Test::AtMost(bound)) => ("<=", spell(bound)),
-            rule::Condition::Crisp(Test::Is(value)) => {
-                (if matches!(self.ensemble, super::Ensemble::Tsetlin(_)) { "=" } else { "is" }, spell(value))
-            }
+            rule::Condition::Crisp(Test::Is(value)) => ("=", spell(value)),
             rule::Condition::Crisp(Test::IsNot(value)) => ("!=", spell(value)),
             rule::Condition::Crisp(Test::Missing) => ("missing", None),
             rule::Condition::Crisp(Test::Present) => ("present", None),
-            rule::Condition::Term(name) => ("is", Some(name)),
+            rule::Condition::Fuzzy { spans, or_missing } => {
+                let roughly = |value: f32| match (feature.kind, &source.reader) {
+                    (FeatureKind::Number(scale), Reader::Number(_)) => about(scale, value),
+                    _ => spell(value).unwrap_or_default(),
+                };
+                let spans =
+                    spans.iter().map(|span| describe(span, roughly)).chain(or_missing.then(|| "missing".into()));
+                ("is", Some(spans.collect::<Vec<_>>().join(" or ")))
+            }
         };
         let part = match feature.kind {
             FeatureKind::Cycle(cycle) => Some(cycle.to_string()),
@@ -161,10 +169,32 @@ fn spell(reader: &Reader, kind: FeatureKind, value: f32) -> String {
         (FeatureKind::Cycle(Cycle::Weekday), _) => WEEKDAYS[(value * 7.0).round() as usize % 7].into(),
         (FeatureKind::Cycle(Cycle::TimeOfDay), _) => {
             let seconds = (f64::from(value) * DAY).round() as u32;
-            format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+            let clock = format!("{:02}:{:02}", seconds / 3600, seconds / 60 % 60);
+            if seconds.is_multiple_of(60) { clock } else { format!("{clock}:{:02}", seconds % 60) }
         }
         _ => format!("{:.2}", value * 365.2425),
     }
+}
+
+fn describe(span: &rule::Span, spell: impl Fn(f32) -> String) -> String {
+    let extent = match (span.from, span.to) {
+        (None, None) => return span.name.clone(),
+        (Some(from), Some(to)) if from == to => spell(from),
+        (Some(from), Some(to)) => format!("{} to {}", spell(from), spell(to)),
+        (Some(from), None) => format!("above {}", spell(from)),
+        (None, Some(to)) => format!("below {}", spell(to)),
+    };
+    if span.name.is_empty() { extent } else { format!("{} [{extent}]", span.name) }
+}
+
+/// To a hundredth of the column's spread, since a fuzzy edge is no sharper.
+fn about(scale: Scale, value: f32) -> String {
+    let exact = scale.undo(value);
+    let near = [0.0]
+        .into_iter()
+        .chain((1..16).map(|digits| rounded(exact, digits)))
+        .find(|own| (own - exact).abs() < 0.01 * scale.spread);
+    Cell::Number(near.unwrap_or(exact)).to_string()
 }
 
 fn rounded(value: f64, digits: usize) -> f64 {

@@ -7,9 +7,10 @@ use indexmap::IndexSet;
 use tokio::sync::{MutexGuard, oneshot};
 
 use super::handle::{Handle, View};
+use super::online::Learner;
 use super::{Service, lock, log_failure, overloaded};
 use crate::domain::{Code, ColumnName, Error, Result, UploadSummary};
-use crate::store::{Append, Destination, Receipt, Staged};
+use crate::store::{Append, Block, Destination, Receipt, Staged};
 
 /// Cells that share a commit, unless one append alone has more.
 const CELLS_IN_COMMIT: usize = 1 << 17;
@@ -22,6 +23,7 @@ pub struct Writer {
     is_swept: bool,
     /// Blocks before this position are as merged as they will get.
     pub compacted: i64,
+    pub learner: Option<Learner>,
 }
 
 #[derive(Default)]
@@ -88,7 +90,7 @@ impl Service {
 
     async fn drain(self, handle: Arc<Handle>) {
         loop {
-            let writer = self.writer(&handle).await;
+            let mut writer = self.writer(&handle).await;
             let group = lock(&handle.queue).next_group();
             if group.is_empty() {
                 return;
@@ -101,11 +103,9 @@ impl Service {
                     Err(error) => drop(waiting.reply.send(Err(error))),
                 }
             }
-            if appends.is_empty() {
-                continue;
-            }
+            let (Ok(writer), false) = (&mut writer, appends.is_empty()) else { continue };
             // A panic must not leave the queue without anyone to drain it.
-            let commit = std::panic::AssertUnwindSafe(self.commit(&handle, &view, appends));
+            let commit = std::panic::AssertUnwindSafe(self.commit(&handle, writer, &view, appends));
             match futures_util::FutureExt::catch_unwind(commit)
                 .await
                 .unwrap_or_else(|_| Err(Error::internal("a commit panicked")))
@@ -118,8 +118,13 @@ impl Service {
         }
     }
 
-    /// The caller holds the writer.
-    async fn commit(&self, handle: &Handle, view: &View, appends: Vec<Append>) -> Result<Vec<UploadSummary>> {
+    async fn commit(
+        &self,
+        handle: &Handle,
+        writer: &mut Writer,
+        view: &View,
+        appends: Vec<Append>,
+    ) -> Result<Vec<UploadSummary>> {
         let tables = appends.iter().map(|append| &append.table).filter(|table| table.rows() > 0);
         let new_columns =
             view.new_columns(tables.flat_map(|table| table.columns().map(|column| &column.name)), self)?;
@@ -127,7 +132,7 @@ impl Service {
             .store
             .append(Destination { model: handle.id, ids: &view.ids, new_columns: &new_columns }, appends)
             .await?;
-        self.after_commit(handle, &new_columns).await;
+        self.after_commit(handle, writer, &new_columns, Some(appended.logged)).await;
         Ok(appended.summaries)
     }
 
@@ -148,17 +153,26 @@ impl Service {
         let to = Destination { model: handle.id, ids: &view.ids, new_columns: &new_columns };
         let summary = self.store.place(to, staged, summary, receipt).await?;
         writer.is_swept = true;
-        self.after_commit(handle, &new_columns).await;
+        self.after_commit(handle, &mut writer, &new_columns, None).await;
         Ok(summary)
     }
 
     /// The rows are stored whatever happens here, so the upload must not be told of a failure.
-    async fn after_commit(&self, handle: &Handle, new_columns: &[ColumnName]) {
+    async fn after_commit(
+        &self,
+        handle: &Handle,
+        writer: &mut Writer,
+        new_columns: &[ColumnName],
+        logged: Option<Block>,
+    ) {
         handle.is_untidy.store(true, Ordering::Relaxed);
         if !new_columns.is_empty()
             && let Err(error) = self.refresh(handle, None).await
         {
             log_failure("refresh", &error);
+        }
+        if let Err(error) = self.catch_up(handle, writer, logged).await {
+            log_failure("learning", &error);
         }
     }
 }

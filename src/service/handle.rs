@@ -20,6 +20,10 @@ pub struct Handle {
     pub view: ArcSwap<View>,
     /// The active version, once it has been asked for.
     active: ArcSwapOption<Serving>,
+    /// An online model as it is now, once it has been asked for.
+    pub live: ArcSwapOption<Serving>,
+    /// Held for each observation of the control loop.
+    pub observing: tokio::sync::Mutex<()>,
     /// The inactive version that was last asked for, and when.
     pub spare: Mutex<Option<(Arc<Serving>, Instant)>>,
     /// Held while the view or a version is loaded, so that an older reading never replaces a newer.
@@ -41,10 +45,12 @@ pub struct View {
     /// Of samples.
     pub shape: Arc<Shape>,
     pub active_version: Option<u32>,
+    pub epoch: i64,
 }
 
 /// A version that is ready to answer.
 pub struct Serving {
+    /// Of an online model, the version that it continues from, or 0.
     pub number: u32,
     pub predictor: Arc<Predictor>,
     pub definition: Arc<Definition>,
@@ -69,12 +75,13 @@ impl View {
             columns: model.column_names.into_iter().collect(),
             definition: Arc::new(model.definition),
             active_version: model.active_version,
+            epoch: model.epoch,
         }
     }
 }
 
 impl Serving {
-    fn new(number: u32, predictor: Arc<Predictor>, definition: &Arc<Definition>) -> Arc<Self> {
+    pub fn new(number: u32, predictor: Arc<Predictor>, definition: &Arc<Definition>) -> Arc<Self> {
         Arc::new(Self {
             number,
             shape: Arc::new(predictor.schema.shape(definition)),
@@ -105,6 +112,8 @@ impl Registry {
             id: model.id,
             view: ArcSwap::from_pointee(View::new(model)),
             active: ArcSwapOption::empty(),
+            live: ArcSwapOption::empty(),
+            observing: tokio::sync::Mutex::default(),
             spare: Mutex::default(),
             loading: tokio::sync::Mutex::default(),
             writer: tokio::sync::Mutex::default(),
@@ -145,14 +154,23 @@ impl Service {
         let loaded = handle.active.load_full().map(|serving| (serving.number, serving.predictor.clone()));
         let active = at_hand.into_iter().chain(loaded).find(|&(number, _)| Some(number) == view.active_version);
         let active = active.map(|(number, predictor)| Serving::new(number, predictor, &view.definition));
-        handle.view.store(view);
+        let old = handle.view.swap(view.clone());
+        if (old.epoch, old.active_version) != (view.epoch, view.active_version) {
+            handle.live.store(None);
+        }
         handle.active.store(active);
         *lock(&handle.spare) = None;
         Ok(())
     }
 
-    /// This version, or else the active one.
-    pub(super) async fn serving(&self, handle: &Handle, number: Option<u32>) -> Result<Arc<Serving>> {
+    /// This version, or else the live state or the active version.
+    pub(super) async fn serving(&self, handle: &Arc<Handle>, number: Option<u32>) -> Result<Arc<Serving>> {
+        if number.is_none() && handle.view.load().definition.is_online() {
+            return match handle.live.load_full() {
+                Some(live) => Ok(live),
+                None => Box::pin(self.load_live(handle)).await,
+            };
+        }
         match handle.active.load_full().filter(|active| number.is_none_or(|number| number == active.number)) {
             Some(active) => Ok(active),
             None => Box::pin(self.load_serving(handle, number)).await,

@@ -24,7 +24,11 @@ impl Service {
                 if handle.is_untidy.swap(false, Ordering::Relaxed) {
                     report(self.compact(&handle).await);
                 }
+                if let Ok(mut writer) = handle.writer.try_lock() {
+                    report(self.checkpoint(&handle, &mut writer, 0).await);
+                }
             }
+            report(self.tend_all().await);
             report(self.shrink().await);
             if round % 60 == 0 {
                 report(self.store.expire_receipts(now() - 24 * HOUR).await);
@@ -33,8 +37,18 @@ impl Service {
         }
     }
 
+    async fn tend_all(&self) -> Result<()> {
+        for model in self.store.tended_models().await? {
+            report(self.tend(model).await);
+        }
+        Ok(())
+    }
+
     async fn compact(&self, handle: &Handle) -> Result<()> {
-        let mut from = handle.writer.lock().await.compacted;
+        let mut writer = handle.writer.lock().await;
+        self.checkpoint(handle, &mut writer, 0).await?;
+        let mut from = writer.compacted;
+        drop(writer);
         while !self.stopping.is_cancelled() {
             let mut writer = self.writer(handle).await?;
             let Some(next) = self.store.compact(handle.id, from).await? else { break };

@@ -7,6 +7,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::{Page, PageQuery, Service, lock};
+use crate::domain::policy::{Control, Retention, Retrain};
 use crate::domain::time::rfc3339;
 use crate::domain::{Code, ColumnName, ColumnSettings, Definition, Error, Plan, Result, Sequence, read_document};
 use crate::store::StoredModel;
@@ -24,6 +25,11 @@ pub struct Model {
     pub group_column: Option<String>,
     pub sequence: Option<Sequence>,
     pub plan: Option<Plan>,
+    pub online: Option<bool>,
+    pub paused: Option<bool>,
+    pub control: Option<Control>,
+    pub retrain: Option<Retrain>,
+    pub retention: Option<Retention>,
     pub sample_count: u64,
     /// Absent until a version is activated.
     pub active_version: Option<u32>,
@@ -34,7 +40,20 @@ pub struct Model {
 
 impl From<StoredModel> for Model {
     fn from(stored: StoredModel) -> Self {
-        let Definition { name, targets, columns, time_column, group_column, sequence, plan } = stored.definition;
+        let Definition {
+            name,
+            targets,
+            columns,
+            time_column,
+            group_column,
+            sequence,
+            plan,
+            online,
+            paused,
+            control,
+            retrain,
+            retention,
+        } = stored.definition;
         Self {
             name,
             targets,
@@ -43,6 +62,11 @@ impl From<StoredModel> for Model {
             group_column: group_column.map(String::from),
             sequence,
             plan,
+            online,
+            paused,
+            control,
+            retrain,
+            retention,
             sample_count: stored.sample_count,
             active_version: stored.active_version,
             samples_since_training: (stored.log_end - stored.trained_end) as u64,
@@ -71,7 +95,8 @@ impl Service {
     pub async fn update_model(&self, name: &str, patch: Value) -> Result<Model> {
         let handle = self.handle(name).await?;
         self.detached(|service| async move {
-            let _writer = handle.writer.lock().await;
+            let mut writer = handle.writer.lock().await;
+            service.refresh(&handle, None).await?;
             let stored = service.store.model(handle.id).await?;
             let definition = patched(&stored.definition, patch)?;
             service.config.limits.check_columns(definition.columns.len())?;
@@ -79,8 +104,8 @@ impl Service {
                 return Err(Code::IdColumnsFixed
                     .because("the id columns cannot change while samples are stored; export and erase them first"));
             }
-            service.store.update_definition(handle.id, &definition).await?;
-            service.refresh(&handle, None).await?;
+            let (own, limits) = (definition.clone(), service.config.limits);
+            service.revise(&handle, &mut writer, &definition, move |live| live.redefine(&own, &limits)).await?;
             Ok(StoredModel { definition, ..stored }.into())
         })
         .await

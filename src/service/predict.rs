@@ -89,7 +89,7 @@ impl Service {
     }
 
     pub async fn predict_csv(&self, name: &str, mut body: Pieces, options: CsvOptions) -> Result<CsvPredictions> {
-        let serving = self.serving(&*self.handle(name).await?, options.version).await?;
+        let serving = self.serving(&self.handle(name).await?, options.version).await?;
         let file = tempfile::tempfile_in(&self.config.scratch)?;
         let mut spool = Spool::new(serving, options, file, self)?;
         loop {

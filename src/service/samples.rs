@@ -77,13 +77,20 @@ impl Service {
     pub async fn erase_samples(&self, name: &str, filter: Vec<(String, String)>) -> Result<Erased> {
         let (handle, name) = (self.handle(name).await?, name.to_owned());
         self.detached(|service| async move {
-            let _writer = service.writer(&handle).await?;
+            let mut writer = service.writer(&handle).await?;
             let view = handle.view.load_full();
-            let (deleted, sample_count) = if filter.is_empty() {
-                (service.store.erase_all(handle.id).await?, 0)
+            let keys = if filter.is_empty() {
+                None
             } else {
-                let keys = service.keys_of(&name, &view.ids, &wanted(&view, filter)?).await?;
-                service.store.erase(handle.id, &keys).await?
+                Some(service.keys_of(&name, &view.ids, &wanted(&view, filter)?).await?)
+            };
+            if view.definition.is_online() {
+                let keys = keys.clone();
+                service.revise(&handle, &mut writer, &view.definition, move |live| live.purge(keys.as_deref())).await?;
+            }
+            let (deleted, sample_count) = match keys {
+                None => (service.store.erase_all(handle.id).await?, 0),
+                Some(keys) => service.store.erase(handle.id, &keys).await?,
             };
             handle.is_untidy.store(true, Ordering::Relaxed);
             service.refresh(&handle, None).await?;

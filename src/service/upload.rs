@@ -183,7 +183,7 @@ impl Upload {
 
     async fn append(&mut self, table: Table, is_last: bool) -> Result<()> {
         let receipt = self.retry.as_mut().map(|retry| retry.receipt(is_last));
-        let append = Append { table, mark: Mark::Sample, summary: self.summary.clone(), receipt };
+        let append = Append { table, mark: Mark::Sample, summary: self.summary.clone(), receipt, control: None };
         self.summary = self.service.append(&self.handle, self.view.clone(), append).await?;
         Ok(())
     }

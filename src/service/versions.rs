@@ -22,7 +22,7 @@ impl Service {
 
     /// Of this version, or else of whatever serves.
     pub async fn list_rules(&self, name: &str, number: Option<u32>, query: PageQuery) -> Result<Page<Rule>> {
-        let serving = self.serving(&*self.handle(name).await?, number).await?;
+        let serving = self.serving(&self.handle(name).await?, number).await?;
         self.compute(true, move || {
             let (start, count) = (query.position()?.unwrap_or(0).max(0) as usize, query.fetched()?);
             let rules = serving.predictor.rules(start)?.take(count).collect();
@@ -47,6 +47,7 @@ impl Service {
         self.detached(|service| async move {
             service.store.activate(handle.id, number, &predictor.schema.target_types()).await?;
             service.refresh(&handle, Some((number, predictor))).await?;
+            service.follow_activation(&handle).await?;
             Ok(service.store.model(handle.id).await?.into())
         })
         .await

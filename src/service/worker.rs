@@ -138,6 +138,7 @@ impl Service {
         if let Some(number) = self.store.publish(&claim, progress, version, promotion(activate, verdict, rival)).await?
         {
             self.refresh(&handle, Some((number, Arc::new(predictor)))).await?;
+            self.follow_activation(&handle).await?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use sqlx::AnyConnection;
 
 use super::log::{self, PLACED};
-use super::{Block, Mark, Receipt, Store, from_json, keys, model_was_deleted, to_json};
+use super::{Block, ControlState, Mark, Receipt, Store, from_json, keys, model_was_deleted, to_json};
 use crate::domain::{ColumnName, Result, Table, UploadSummary};
 
 /// The model that rows are for. Only one write to a model's log may be under way at a time.
@@ -21,6 +21,8 @@ pub struct Append {
     /// What the upload did before these rows. They are counted into it.
     pub summary: UploadSummary,
     pub receipt: Option<Receipt>,
+    /// The state that an observation leaves.
+    pub control: Option<ControlState>,
 }
 
 pub struct Appended {
@@ -35,7 +37,10 @@ impl Store {
         // Rows are mostly all new, so one statement both finds their place and takes it.
         let (end, count) = advance(&mut tx, to, rows, rows).await?;
         let (mut block, mut uploads) = (Block::default(), Vec::new());
-        for Append { table, mark, summary, receipt } in appends {
+        for Append { table, mark, summary, receipt, control } in appends {
+            if let Some(control) = control {
+                control.save(&mut tx, to.model).await?;
+            }
             uploads.push((table.rows(), summary, receipt));
             let own = Block::new(table, end - rows + block.stamps.len() as i64, mark);
             if block.stamps.is_empty() { block = own } else { block.append(&own) }

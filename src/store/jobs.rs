@@ -2,7 +2,7 @@
 
 use sqlx::AnyConnection;
 
-use super::{Store, from_json, model_was_deleted, now, to_json};
+use super::{Store, StoredModel, from_json, model_was_deleted, now, to_json};
 use crate::domain::time::rfc3339;
 use crate::domain::{Code, Error, Job, JobError, JobStatus, Plan, Progress, Result};
 
@@ -70,15 +70,30 @@ impl Store {
     /// The job is over the samples stored now.
     pub async fn create_job(&self, model: i64, plan: &Plan) -> Result<i64> {
         let mut tx = self.begin().await?;
-        let sql = "UPDATE models SET is_held = 0 WHERE id = $1 RETURNING log_end";
-        let end: i64 =
-            sqlx::query_scalar(sql).bind(model).fetch_optional(&mut *tx).await?.ok_or_else(model_was_deleted)?;
-        let sql = "INSERT INTO jobs (model_id, status, is_automatic, log_end, created_at, plan)
-            VALUES ($1, 'queued', 0, $2, $3, $4) RETURNING id";
-        let id =
-            sqlx::query_scalar(sql).bind(model).bind(end).bind(now()).bind(to_json(plan)).fetch_one(&mut *tx).await?;
+        let sql =
+            "UPDATE models SET is_held = 0, scheduled_end = log_end, scheduled_at = $2 WHERE id = $1 RETURNING log_end";
+        let end = sqlx::query_scalar(sql)
+            .bind(model)
+            .bind(now())
+            .fetch_optional(&mut *tx)
+            .await?
+            .ok_or_else(model_was_deleted)?;
+        let id = enqueue(&mut tx, model, end, plan, false).await?;
         tx.commit().await?;
         Ok(id)
+    }
+
+    /// Queues an automatic job, unless the model has one under way or has had one since it was read.
+    pub async fn schedule_job(&self, model: &StoredModel, plan: &Plan) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let sql = "UPDATE models SET scheduled_end = log_end, scheduled_at = $2 WHERE id = $1 AND scheduled_end = $3
+            AND NOT EXISTS (SELECT 1 FROM jobs WHERE model_id = $1 AND status IN ('queued', 'running')) RETURNING log_end";
+        if let Some(end) =
+            sqlx::query_scalar(sql).bind(model.id).bind(now()).bind(model.scheduled.0).fetch_optional(&mut *tx).await?
+        {
+            enqueue(&mut tx, model.id, end, plan, true).await?;
+        }
+        Ok(tx.commit().await?)
     }
 
     pub async fn job(&self, id: i64) -> Result<Option<Job>> {
@@ -163,4 +178,11 @@ pub(super) async fn end(
     let query =
         sqlx::query(sql).bind(claim.job).bind(claim.attempt).bind(status.name()).bind(now()).bind(to_json(&progress));
     Ok(query.bind(error.map(|error| to_json(&JobError::from(error)))).execute(db).await?.rows_affected() > 0)
+}
+
+async fn enqueue(db: &mut AnyConnection, model: i64, log_end: i64, plan: &Plan, is_automatic: bool) -> Result<i64> {
+    let sql = "INSERT INTO jobs (model_id, status, is_automatic, log_end, created_at, plan)
+        VALUES ($1, 'queued', $2, $3, $4, $5) RETURNING id";
+    let query = sqlx::query_scalar(sql).bind(model).bind(i64::from(is_automatic)).bind(log_end).bind(now());
+    Ok(query.bind(to_json(plan)).fetch_one(db).await?)
 }

@@ -9,8 +9,10 @@ mod jobs;
 mod keys;
 mod log;
 mod models;
+mod online;
 mod packing;
 mod receipts;
+mod retention;
 mod scan;
 mod sqlite;
 mod staging;
@@ -25,6 +27,7 @@ pub use self::append::{Append, Appended, Destination};
 pub use self::block::{Block, Mark, Packed, Stamp};
 pub use self::jobs::{Claim, JobFilter};
 pub use self::models::StoredModel;
+pub use self::online::{Checkpoint, ControlState};
 pub use self::receipts::Receipt;
 pub use self::scan::Scan;
 pub use self::staging::Staged;
@@ -62,6 +65,10 @@ fn to_json(value: &impl Serialize) -> String {
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|cause| Code::Damaged.because(format!("a stored record is damaged: {cause}")))
+}
+
+fn changed_meanwhile() -> Error {
+    Code::RequestInProgress.because("another request changed the model at the same moment; send this one again")
 }
 
 fn model_was_deleted() -> Error {

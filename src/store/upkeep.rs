@@ -21,6 +21,7 @@ impl Store {
             "DELETE FROM log WHERE model_id = $1 AND upload = 0",
             "DELETE FROM sample_keys WHERE model_id = $1",
             "DELETE FROM receipts WHERE model_id = $1",
+            "DELETE FROM controls WHERE model_id = $1",
             "UPDATE models SET sample_count = 0, trained_end = log_end, column_names = '[]' WHERE id = $1",
         ] {
             sqlx::query(sql).bind(model).execute(&mut *tx).await?;

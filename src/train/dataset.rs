@@ -9,7 +9,7 @@ use super::{Assignment, weights};
 use crate::domain::plan::EngineKind;
 use crate::domain::{Code, Limits, Result, Table, Warning};
 use crate::encode::series::{Purpose, Series, Windows};
-use crate::encode::{ColumnProfile, Feature, Inputs, Schema};
+use crate::encode::{ColumnProfile, Declared, Feature, Inputs, Schema};
 use crate::engine::Task;
 use crate::math::loss::Head;
 
@@ -20,6 +20,7 @@ pub struct Dataset {
     pub schema: Schema,
     pub profiles: Vec<ColumnProfile>,
     pub features: Vec<Feature>,
+    declared: Vec<Declared>,
     pub heads: Vec<Head>,
     pub inputs: Inputs,
     /// `[rows, targets]`, with NaN where a target is missing.
@@ -67,6 +68,7 @@ impl Dataset {
         }
         let (features, heads, samples) = (schema.features(), schema.heads(), table.rows());
         let mut data = Self {
+            declared: schema.declared(),
             schema,
             profiles,
             features,
@@ -118,8 +120,9 @@ impl Dataset {
         Truth { heads: &self.heads, labels: &self.labels, weights: &self.weights }
     }
 
-    pub fn task<'a>(&'a self, assignment: Assignment<'a>) -> Task<'a> {
-        let Self { features, heads, inputs, split, .. } = self;
-        Task { features, heads, inputs, rows: &split.usable, limits: assignment.limits }
+    /// `labels` are those that the engine learns.
+    pub fn task<'a>(&'a self, labels: &'a Array2<f32>, limits: &'a Limits) -> Task<'a> {
+        let Self { features, heads, declared, inputs, split, .. } = self;
+        Task { features, heads, declared, inputs, labels, rows: &split.usable, limits, is_online: false }
     }
 }

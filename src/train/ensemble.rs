@@ -45,13 +45,14 @@ pub fn train<E: Member>(
     search: Option<Search<E>>,
 ) -> Result<Trained> {
     let mut plan = assignment.plan.clone();
-    let mut template = build(data.task(assignment), &mut plan)?;
+    let framed = data.inputs.framed(&data.labels);
+    let labels = framed.as_ref().unwrap_or(&data.labels);
+    let mut template = build(data.task(labels, assignment.limits), &mut plan)?;
     let (pace, split) = (template.pace(), &data.split);
     plan.epochs = Some(pace.epochs);
     let inputs = template.encode(&data.inputs);
-    let framed = data.inputs.framed(&data.labels);
-    let examples =
-        Examples { inputs: &inputs, labels: framed.as_ref().unwrap_or(&data.labels), weights: &data.weights };
+
+    let examples = Examples { inputs: &inputs, labels, weights: &data.weights };
     let course = Course { examples, data: &data, plan: &plan, monitor: assignment.monitor };
     let (mut start, mut lineage) = (0.0, None);
     if let Some(search) = search {

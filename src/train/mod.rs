@@ -5,6 +5,7 @@ mod dataset;
 mod ensemble;
 pub mod evaluation;
 mod fit;
+pub mod online;
 mod report;
 mod score;
 mod search;
@@ -24,7 +25,7 @@ use self::evaluation::Evaluation;
 use crate::domain::plan::EngineKind;
 use crate::domain::{Definition, Limits, Plan, Progress, Result, Table};
 use crate::encode::PinnedTypes;
-use crate::engine::{graph, mlp, tsetlin};
+use crate::engine::{fuzzy, graph, mlp, tsetlin};
 use crate::model::Predictor;
 
 /// The trainer's only view of the outside world.
@@ -65,5 +66,6 @@ pub fn train(table: Table, assignment: Assignment) -> Result<Trained> {
             ensemble::train(data, assignment, graph::build, assignment.plan.search().map(|_| search::evolve as _))
         }
         EngineKind::Tsetlin => ensemble::train(data, assignment, tsetlin::build, None),
+        EngineKind::Fuzzy => ensemble::train(data, assignment, fuzzy::build, None),
     }
 }

@@ -146,5 +146,10 @@ pub fn compile(data: Dataset, findings: Findings, assignment: Assignment) -> Tra
         columns: data.profiles.clone(),
     };
     let background = Background::fit(&data.inputs, &split.usable);
-    Trained { predictor: Predictor { schema: data.schema.clone(), ensemble, background }, version, evaluation, verdict }
+    Trained {
+        predictor: Predictor { schema: data.schema.clone(), ensemble, shares: Vec::new(), background },
+        version,
+        evaluation,
+        verdict,
+    }
 }

@@ -22,7 +22,7 @@ fn every_variant_maps_four_bits_to_two_without_error() {
     let pattern = |row: usize| [row / 3 % 16, 0b0010, 0b1101][row % 3];
     let table = csv("a,b,c,d,first,second", 48, |row, _| format!("{},{}", bits(pattern(row), 4), answer(pattern(row))));
     for variant in VARIANTS {
-        let plan = json!({"validation_fraction": 0, "tsetlin": {"variant": variant, "clauses": 32}});
+        let plan = json!({"validation_fraction": 0, "tsetlin": {"variant": variant, "clauses": 32, "tolerance": 1}});
         server.fit(json!({"targets": ["first", "second"]}), &table, plan);
         let all = csv("a,b,c,d", 16, |row, _| bits(row, 4));
         assert_eq!(predict_labels(&server, &all), (0..16).map(answer).collect::<Vec<_>>(), "{variant}");

@@ -1,5 +1,6 @@
 //! How to train. Every field is optional; a version records the plan with all of them resolved.
 
+mod fuzzy;
 mod neural;
 mod tsetlin;
 pub mod wiring;
@@ -8,6 +9,7 @@ pub use neural::{
     Activation, Edge, Graph, GraphPlan, Loss, MlpPlan, Node, Optimizer, Schedule, Search, Training, Transform,
 };
 
+pub use fuzzy::{Aggregation, Conjunction, Defuzzifier, FuzzyPlan};
 pub use tsetlin::{TsetlinPlan, Variant};
 
 use serde::{Deserialize, Serialize};
@@ -47,6 +49,7 @@ pub struct Plan {
     pub mlp: Option<MlpPlan>,
     pub graph: Option<GraphPlan>,
     pub tsetlin: Option<TsetlinPlan>,
+    pub fuzzy: Option<FuzzyPlan>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumIter)]
@@ -56,6 +59,7 @@ pub enum EngineKind {
     Mlp,
     Graph,
     Tsetlin,
+    Fuzzy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -110,7 +114,7 @@ pub struct Sampling {
 
 impl Plan {
     fn sections(&self) -> impl Iterator<Item = EngineKind> {
-        let given = [self.mlp.is_some(), self.graph.is_some(), self.tsetlin.is_some()];
+        let given = [self.mlp.is_some(), self.graph.is_some(), self.tsetlin.is_some(), self.fuzzy.is_some()];
         <EngineKind as strum::IntoEnumIterator>::iter()
             .zip(given)
             .filter_map(|(engine, is_given)| is_given.then_some(engine))
@@ -158,6 +162,7 @@ impl Document for Plan {
             EngineKind::Mlp => self.mlp.as_ref().map(MlpPlan::check),
             EngineKind::Graph => self.graph.as_ref().map(GraphPlan::check),
             EngineKind::Tsetlin => self.tsetlin.as_ref().map(TsetlinPlan::check),
+            EngineKind::Fuzzy => self.fuzzy.as_ref().map(FuzzyPlan::check),
         };
         outcome.unwrap_or(Ok(())).map_err(|complaint| format!("`{engine}`: {complaint}"))
     }

@@ -169,12 +169,16 @@ mod tests {
         let kind = FeatureKind::Number(Scale { center: 0.0, spread: 1.0 });
         let (features, rows) =
             ([0, 1].map(|column| Feature { column, kind, has_missing: false, lag: 0, is_lead: false }), [0, 1, 2, 3]);
+        let (heads, labels, limits) = (&[Head::Number], &Array2::zeros((4, 1)), &Limits::DEFAULT);
         let task = Task {
             features: &features,
-            heads: &[Head::Number],
+            heads,
+            declared: &[],
             inputs: &inputs,
+            labels,
             rows: &rows,
-            limits: &Limits::DEFAULT,
+            limits,
+            is_online: false,
         };
         let mut engine = super::super::build(task, &mut Plan::default()).unwrap();
         for kind in [Kind::Widen, Kind::AddLayer, Kind::AddEdge, Kind::AddDelayedEdge, Kind::SplitEdge].repeat(3) {

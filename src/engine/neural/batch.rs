@@ -45,6 +45,10 @@ pub struct Shards {
 }
 
 impl Shards {
+    pub fn is_prepared(&self) -> bool {
+        !self.shards.is_empty()
+    }
+
     /// Gets ready for an epoch of batches of `size` rows.
     pub fn prepare(&mut self, network: &Network, settings: &Settings, size: usize, steps: usize, rng: &mut Rng) {
         // Members already keep the threads busy.

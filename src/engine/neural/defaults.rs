@@ -21,6 +21,8 @@ pub struct Settings {
     pub loss: Loss,
     pub optimizer: Optimizer,
     pub learning_rate: f64,
+    /// For learning a row at a time, which after a job only fine-tunes.
+    pub online_rate: f64,
     pub momentum: f64,
     /// 0 is the full batch.
     pub batch_size: usize,
@@ -44,13 +46,13 @@ fn is_tuned(training: &Training) -> bool {
 
 pub fn hidden(task: Task, training: &Training) -> Vec<usize> {
     match task.rows.len() {
-        _ if !is_tuned(training) => vec![32],
+        _ if !is_tuned(training) || task.is_online => vec![32],
         _ => vec![128, 128],
     }
 }
 
 pub fn bins(task: Task, training: &Training) -> usize {
-    if !is_tuned(training) || training.transforms.is_some() {
+    if !is_tuned(training) || training.transforms.is_some() || task.is_online {
         return 0;
     }
     // A bin needs rows to learn from, and a wide table has to share its parameters out.
@@ -68,7 +70,7 @@ impl Settings {
             Optimizer::Sgd => 32,
             _ => 0,
         });
-        let members = training.members.unwrap_or(if is_tuned { 2 } else { 1 });
+        let members = training.members.unwrap_or(if is_tuned || task.is_online { 2 } else { 1 });
         let steps = if batch_size == 0 { 1 } else { rows.div_ceil(batch_size) };
         let affordable = EFFORT / (topology.cost(task.inputs.steps()) * rows * members) as f64;
         let wanted = if optimizer.needs_full_batch() { 300 } else { (600 / steps).max(40) };
@@ -85,6 +87,7 @@ impl Settings {
                 Optimizer::Sgd => 0.02,
                 _ => 0.1,
             }),
+            online_rate: if task.is_online { training.learning_rate.unwrap_or(0.015).min(0.1) } else { 0.0005 },
             momentum: training.momentum.unwrap_or(if optimizer == Optimizer::Sgd && batch_size == 1 {
                 0.0
             } else {

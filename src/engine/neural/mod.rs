@@ -5,6 +5,7 @@ pub mod defaults;
 mod descent;
 mod full_batch;
 pub mod initial;
+mod online;
 mod regulator;
 
 use std::cell::RefCell;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::batch::Shards;
 use self::defaults::Settings;
 use self::full_batch::FullBatch;
-use super::{Engine, Epoch, Examples, Learned, Pace, Task};
+use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
 use crate::domain::Result;
 use crate::domain::plan::{Optimizer, Training};
 use crate::encode::Inputs;
@@ -133,11 +134,29 @@ impl Engine for Neural {
     fn pace(&self) -> Pace {
         let settings = &self.settings;
         let parameters = self.network.topology().size();
-        Pace { members: settings.members, epochs: settings.epochs, shuffles: settings.batch_size > 0, parameters }
+        Pace {
+            members: settings.members,
+            epochs: settings.epochs,
+            shuffles: settings.batch_size > 0,
+            parameters,
+            rehearses: 3,
+        }
     }
 
     fn encode(&self, inputs: &Inputs) -> DenseRows {
         self.encoder.encode(inputs)
+    }
+
+    fn append(rows: &mut DenseRows, more: DenseRows) {
+        rows.append(more);
+    }
+
+    fn step(&mut self, examples: &Examples<DenseRows>, rehearsal: Rehearsal, rng: &mut Rng) {
+        self.take_step(examples, rehearsal, rng);
+    }
+
+    fn grow(&mut self, task: Task, _: &mut Rng) {
+        self.make_room(task);
     }
 
     fn restart(&mut self, examples: &Examples<DenseRows>, rows: &[u32], failures: u32, rng: &mut Rng) {

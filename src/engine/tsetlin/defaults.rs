@@ -38,7 +38,7 @@ impl Settings {
         let classes = task.heads.iter().map(|head| head.width()).max().unwrap_or(1);
         let lines = literals.div_ceil(LINE_BITS).max(1);
         let wanted = if has_number || classes > 2 { 1000 } else { 200 };
-        let wanted = if variant == Variant::FuzzyPattern { wanted / 5 } else { wanted };
+        let wanted = if variant == Variant::FuzzyPattern || task.is_online { wanted / 5 } else { wanted };
         let teams: usize = task.heads.iter().map(|head| head.width()).sum();
         let affordable =
             (task.limits.max_parameters / (teams * literals.max(1))).min(EFFORT as usize / (4 * lines * rows.max(1)));
@@ -71,6 +71,7 @@ impl Settings {
         let (threshold, clauses) = (self.threshold as f32, self.clauses as f32);
         match self.variant {
             Variant::Classic => (4.0 * threshold).min(clauses),
+            Variant::Graded => (10.0 * threshold).min(10.0 * clauses),
             _ => 10.0 * threshold,
         }
     }

@@ -22,7 +22,7 @@ use self::coach::{Chance, Coach, Goal};
 use self::defaults::Settings;
 use self::team::Team;
 use super::rule::Rule;
-use super::{Engine, Epoch, Examples, Learned, Pace, Task};
+use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
 use crate::domain::plan::Variant;
 use crate::domain::{Plan, Result};
 use crate::encode::Inputs;
@@ -48,6 +48,9 @@ pub struct Tsetlin {
     calibrations: Vec<Calibration>,
     /// Each clause's coverage, and the share of those rows that are of its team's class.
     measures: Vec<Vec<(f32, f32)>>,
+    /// What online steps share: the literals that exist, and random bits from a fixed seed.
+    #[serde(skip)]
+    supplies: Option<Arc<(Vec<Line>, Chance)>>,
 }
 
 /// An untrained machine for the task. Every default that was used is written into `plan`.
@@ -56,15 +59,27 @@ pub fn build(task: Task, plan: &mut Plan) -> Result<Tsetlin> {
     let encoder = BooleanEncoder::fit(task.features, task.inputs, task.rows, defaults::bins(task, &section));
     let settings = Settings::resolve(task, &section, plan.epochs, encoder.literals());
     plan.tsetlin = Some(settings.to_plan());
-    let calibrations = task.heads.iter().map(|head| Calibration { slope: 2.0, offsets: vec![0.0; head.width()] });
+    let (rows, margin) = (sample(task.rows, 10_000), if task.is_online { 0.5 } else { 1e-3 });
+    let range = |labels: ndarray::ArrayView1<f32>| {
+        let mut own: Vec<f32> = rows.iter().map(|&row| labels[row as usize]).filter(|label| !label.is_nan()).collect();
+        own.push(0.0);
+        own.sort_unstable_by(f32::total_cmp);
+        (quantile(&own, 0.001) - margin, quantile(&own, 0.999) + margin)
+    };
+    let ranges: Vec<(f32, f32)> = task.labels.columns().into_iter().map(range).collect();
+    let calibrations = task.heads.iter().zip(&ranges).map(|(&head, &(low, high))| match head {
+        Head::Number => Calibration { slope: high - low, offsets: vec![low] },
+        Head::Classes(count) => Calibration { slope: 2.0, offsets: vec![0.0; count] },
+    });
     let machine = Tsetlin {
         encoder: Arc::new(encoder),
         heads: task.heads.to_vec(),
         settings,
         teams: Vec::new(),
-        ranges: Vec::new(),
         calibrations: calibrations.collect(),
+        ranges,
         measures: Vec::new(),
+        supplies: None,
     };
     task.limits.check_parameters(machine.pace().parameters)?;
     let lines =
@@ -153,25 +168,50 @@ impl Engine for Tsetlin {
 
     fn pace(&self) -> Pace {
         let parameters = self.roles().count() * self.settings.clauses * self.encoder.literals();
-        Pace { members: 1, epochs: self.settings.epochs, shuffles: true, parameters }
+        Pace { members: 1, epochs: self.settings.epochs, shuffles: true, parameters, rehearses: 1 }
     }
 
     fn encode(&self, inputs: &Inputs) -> BooleanRows {
         self.encoder.encode(inputs)
     }
 
-    fn restart(&mut self, examples: &Examples<BooleanRows>, rows: &[u32], _: u32, rng: &mut Rng) {
-        let (real, rows) = (self.real(), sample(rows, 10_000));
+    fn append(rows: &mut BooleanRows, more: BooleanRows) {
+        rows.append(more);
+    }
+
+    fn restart(&mut self, _: &Examples<BooleanRows>, _: &[u32], _: u32, rng: &mut Rng) {
+        let real = self.real();
         let team = |(head, _): (usize, usize)| Team::new(&self.settings, &real, self.heads[head] != Head::Number, rng);
         self.teams = self.roles().map(team).collect();
-        let range = |labels: ndarray::ArrayView1<f32>| {
-            let mut own: Vec<f32> =
-                rows.iter().map(|&row| labels[row as usize]).filter(|label| !label.is_nan()).collect();
-            own.push(0.0);
-            own.sort_unstable_by(f32::total_cmp);
-            (quantile(&own, 0.001), quantile(&own, 0.999).max(quantile(&own, 0.001) + 1e-3))
-        };
-        self.ranges = examples.labels.columns().into_iter().map(range).collect();
+    }
+
+    fn step(&mut self, examples: &Examples<BooleanRows>, rehearsal: Rehearsal, rng: &mut Rng) {
+        let fresh =
+            || Arc::new((self.real(), Chance::new(&self.settings, self.encoder.width(), &mut Rng::seed_from_u64(0))));
+        let (supplies, mut teams) = (self.supplies.clone().unwrap_or_else(fresh), std::mem::take(&mut self.teams));
+        let mut coach = Coach { settings: &self.settings, real: &supplies.0, chance: &supplies.1, votes: Vec::new() };
+        for (team, role) in teams.iter_mut().zip(self.roles()) {
+            team.thaw(self.encoder.width());
+            for &row in rehearsal.rows {
+                let (goal, share) = self.goal(role, examples.labels[[row as usize, role.0]]);
+                coach.teach(team, examples.inputs.row(row), goal, share * examples.weights[row as usize], rng);
+            }
+        }
+        self.measures.clear();
+        (self.teams, self.supplies) = (teams, Some(supplies));
+    }
+
+    fn grow(&mut self, task: Task, rng: &mut Rng) {
+        self.encoder = Arc::new(self.encoder.grown(task.features));
+        let (real, mut known) = (self.real(), std::mem::take(&mut self.teams).into_iter());
+        for ((old, &new), calibration) in self.heads.iter_mut().zip(task.heads).zip(&mut self.calibrations) {
+            self.teams.extend(known.by_ref().take(old.width()));
+            self.teams.extend((old.width()..new.width()).map(|_| Team::new(&self.settings, &real, true, rng)));
+            calibration.offsets.resize(new.width(), 0.0);
+            *old = new;
+        }
+        self.teams.iter_mut().for_each(|team| team.thaw(real.len()));
+        (self.supplies, self.measures) = (None, Vec::new());
     }
 
     fn learn(&mut self, examples: &Examples<BooleanRows>, epoch: Epoch, rng: &mut Rng) -> Learned {
@@ -243,6 +283,7 @@ impl Engine for Tsetlin {
             ranges: self.ranges.clone(),
             calibrations: self.calibrations.clone(),
             measures: self.measures.clone(),
+            supplies: None,
         }
     }
 }

@@ -69,6 +69,27 @@ impl Team {
         }
     }
 
+    /// Readies the team to learn with clauses of this many lines. A frozen team's automata start a little inside their sides.
+    pub fn thaw(&mut self, width: usize) {
+        if self.counters.is_empty() {
+            let planes = |&included: &Line| {
+                std::array::from_fn::<_, LOW_PLANES, _>(|plane| if plane == 2 { included } else { !included })
+            };
+            self.counters = Lines(self.includes.iter().flat_map(planes).collect());
+        }
+        if width > self.width {
+            let widen = |lines: &[Line], size: usize, new: Line| {
+                let clauses = lines
+                    .chunks(self.width * size)
+                    .map(|own| own.iter().copied().chain(std::iter::repeat(new)).take(width * size));
+                Lines(clauses.flatten().collect())
+            };
+            (self.includes, self.counters) =
+                (widen(&self.includes, 1, Line::ZEROS), widen(&self.counters, LOW_PLANES, Line::ONES));
+            self.width = width;
+        }
+    }
+
     #[inline(always)]
     pub fn included(&self, clause: usize) -> &[Line] {
         &self.includes[clause * self.width..][..self.width]

@@ -1,0 +1,394 @@
+//! Weighted fuzzy rules, made from the situations that were seen.
+//!
+//! A job counts every row alike. Online, a row also takes evidence from what it contradicts, and what
+//! does not recur fades.
+
+pub mod inference;
+mod memory;
+mod refine;
+mod tree;
+pub mod variable;
+mod words;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use self::inference::{Logic, Output, or};
+use self::memory::Memory;
+use self::refine::Usage;
+use self::tree::Tree;
+use self::variable::{Degrees, Variable};
+use super::rule::Rule;
+use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
+use crate::domain::plan::{Aggregation, Conjunction, Defuzzifier, FuzzyPlan};
+use crate::domain::term::MOST_TERMS;
+use crate::domain::{Plan, Result};
+use crate::encode::{FeatureKind, Inputs};
+use crate::math::bits::Ones;
+use crate::math::loss::Head;
+use crate::math::statistics::sample;
+use crate::math::{Floats, Rng, parallel};
+
+/// Online observations between splits of terms, and between rounds of forgetting.
+const ROUND: u64 = 500;
+/// The probability that is shared out among all classes, since few rules are as sure as they seem.
+const HEDGE: f32 = 0.01;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Settings {
+    epochs: u32,
+    terms: usize,
+    split_terms: bool,
+    simplify: f32,
+    max_situations: usize,
+    max_evidence: f32,
+    half_life: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Target {
+    pub head: Head,
+    /// Of a number.
+    pub output: Option<Output>,
+    memory: Memory,
+    pub tree: Tree,
+    /// Observations that the rules got wrong since they were made.
+    mistakes: f32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fuzzy {
+    pub variables: Vec<Variable>,
+    pub targets: Vec<Target>,
+    pub logic: Logic,
+    settings: Settings,
+    /// For each variable, by term.
+    usage: Vec<Vec<Usage>>,
+    observations: u64,
+}
+
+/// Features row by row.
+pub struct PlainRows(Array2<f32>);
+
+/// What one row's inference needs, kept so that the next allocates nothing.
+#[derive(Default)]
+struct Scratch {
+    degrees: Vec<Degrees>,
+    open: Vec<i32>,
+    found: Vec<usize>,
+    fired: Vec<(u16, f32)>,
+    area: Floats,
+}
+
+/// An engine with no rules yet. Every default that was used is written into `plan`.
+pub fn build(task: Task, plan: &mut Plan) -> Result<Fuzzy> {
+    let (section, rows) = (plan.fuzzy.take().unwrap_or_default(), task.rows.len());
+    let defuzzifier = section.defuzzifier.unwrap_or(Defuzzifier::WeightedAverage);
+    // Products and sums interpolate smoothly. Whoever asks for an area expects Mamdani's classic pair.
+    let (and, or) = match defuzzifier.is_weighted() {
+        true => (Conjunction::AlgebraicProduct, Aggregation::UnboundedSum),
+        false => (Conjunction::Minimum, Aggregation::Maximum),
+    };
+    let logic = Logic {
+        conjunction: section.conjunction.unwrap_or(and),
+        implication: section.implication.unwrap_or(Conjunction::Minimum),
+        aggregation: section.aggregation.unwrap_or(or),
+        defuzzifier,
+    };
+    let split_terms = section.split_terms.unwrap_or(true);
+    let settings = Settings {
+        epochs: plan.epochs.unwrap_or(if split_terms && rows < 200_000 { 4 } else { 1 }),
+        terms: section.terms.unwrap_or(if rows < 2000 || task.is_online { 7 } else { 15 }),
+        split_terms,
+        simplify: section.simplify.unwrap_or(if task.is_online {
+            0.7
+        } else {
+            (0.6 * (rows as f64).ln() - 1.5).max(0.3)
+        }) as f32,
+        max_situations: section.max_situations.unwrap_or(if task.is_online {
+            10_000
+        } else {
+            (20_000_000 / task.features.len()).min(200_000)
+        }),
+        max_evidence: section.max_evidence.unwrap_or(6.0) as f32,
+        half_life: section.half_life.unwrap_or(250_000),
+    };
+    task.limits
+        .check_job_bytes(rows * (150 + task.features.len()) * task.heads.len() + 4 * task.inputs.values.len())?;
+    plan.fuzzy = Some(FuzzyPlan {
+        terms: Some(settings.terms),
+        split_terms: Some(split_terms),
+        conjunction: Some(logic.conjunction),
+        implication: Some(logic.implication),
+        aggregation: Some(logic.aggregation),
+        defuzzifier: Some(defuzzifier),
+        simplify: Some(settings.simplify.into()),
+        max_situations: Some(settings.max_situations),
+        max_evidence: Some(settings.max_evidence.into()),
+        half_life: Some(settings.half_life),
+    });
+
+    let (rows, (of_features, of_targets)) = (sample(task.rows, 4096), task.declared.split_at(task.features.len()));
+    let variables = parallel::map(task.features.iter().zip(of_features).enumerate(), |(index, (feature, declared))| {
+        Variable::new(feature.kind, declared, &task.inputs.sample(index, &rows), settings.terms)
+    });
+    let targets = task.heads.iter().zip(of_targets).zip(task.labels.columns()).map(|((&head, declared), labels)| {
+        let mut labels: Vec<f32> =
+            rows.iter().map(|&row| labels[row as usize]).filter(|label| !label.is_nan()).collect();
+        labels.sort_unstable_by(f32::total_cmp);
+        let output =
+            || Output::new(Variable::of_numbers(declared, &labels, settings.terms), declared.range, declared.zero);
+        Target {
+            head,
+            output: (head == Head::Number).then(output),
+            memory: Memory::default(),
+            tree: Tree::default(),
+            mistakes: 0.0,
+        }
+    });
+    Ok(Fuzzy { variables, targets: targets.collect(), logic, settings, usage: Vec::new(), observations: 0 })
+}
+
+impl Target {
+    /// What a label is evidence for.
+    fn outcomes(&self, label: f32) -> Vec<(u16, f32)> {
+        let Some(output) = &self.output else { return vec![(label as u16, 1.0)] };
+        let mut degrees = Degrees::NONE;
+        output.variable.fuzzify(label, &mut degrees);
+        Ones(degrees.active).map(|term| (term as u16, degrees.of[term])).collect()
+    }
+
+    /// Gives a label that lies beyond the automatic terms one of its own, and says whether it did.
+    fn reach(&mut self, label: f32) -> bool {
+        let Some(Output { variable: Variable::Peaks(peaks), zero, .. }) = &self.output else { return false };
+        let (first, last) = (peaks[0], peaks[peaks.len() - 1]);
+        if (first - label).max(label - last) <= (last - first) / (2 * peaks.len()) as f32 || peaks.len() == MOST_TERMS {
+            return false;
+        }
+        let peaks = if label < first { [&[label], &peaks[..]].concat() } else { [&peaks[..], &[label]].concat() };
+        self.output = Some(Output::new(Variable::Peaks(peaks), None, *zero));
+        let evidence = self.memory.0.values_mut().flat_map(|situation| &mut situation.evidence);
+        evidence.for_each(|(outcome, _)| *outcome += u16::from(label < first));
+        true
+    }
+
+    /// Writes the prediction for the row whose degrees are in `scratch`.
+    #[inline]
+    fn infer(&self, logic: Logic, scratch: &mut Scratch, prediction: &mut [f32]) {
+        let Scratch { degrees, open, found, fired, area } = scratch;
+        self.tree.find(|variable| degrees[variable].active, open, found);
+        self.tree.fire(logic.conjunction, degrees, found, fired);
+        if let Some(output) = &self.output {
+            return prediction[0] = output.defuzzify(logic, fired, area);
+        }
+        prediction.fill(0.0);
+        for &(class, strength) in fired.iter() {
+            prediction[usize::from(class)] = or(logic.aggregation, prediction[usize::from(class)], strength);
+        }
+        let (sum, count) = (prediction.iter().sum::<f32>(), prediction.len() as f32);
+        prediction.iter_mut().for_each(|own| *own = (1.0 - HEDGE) * *own / sum + HEDGE / count);
+    }
+
+    fn simplify(&mut self, variables: &[Variable], settings: &Settings) {
+        self.memory.truncate(settings.max_situations);
+        let peaks = self.output.as_ref().map(|output| &output.peaks[..]);
+        self.tree = Tree::grow(
+            &self.memory,
+            variables,
+            peaks.map_or(self.head.width(), <[f32]>::len),
+            peaks,
+            settings.simplify,
+        );
+        self.mistakes = 0.0;
+    }
+}
+
+impl Fuzzy {
+    #[inline]
+    fn fuzzify(&self, inputs: &PlainRows, row: u32, scratch: &mut Scratch) {
+        scratch.degrees.resize(self.variables.len(), Degrees::NONE);
+        let values = &inputs.0.as_slice().expect("rows are contiguous")[row as usize * self.variables.len()..];
+        for ((variable, &value), degrees) in self.variables.iter().zip(values).zip(&mut scratch.degrees) {
+            variable.fuzzify(value, degrees);
+        }
+    }
+
+    /// Notes how wrong the rules are about a row, from 0 to 1, under each variable's best term. Returns those terms.
+    fn judge(&mut self, examples: &Examples<PlainRows>, row: u32, scratch: &mut Scratch) -> (Vec<u8>, f32) {
+        self.fuzzify(examples.inputs, row, scratch);
+        let (mut error, mut prediction) = (0.0, Vec::new());
+        for (target, &label) in
+            self.targets.iter_mut().zip(examples.labels.row(row as usize)).filter(|own| !own.1.is_nan())
+        {
+            prediction.resize(target.head.width(), 0.0);
+            target.infer(self.logic, scratch, &mut prediction);
+            let own = if target.output.is_some() {
+                (prediction[0] - label).powi(2)
+            } else {
+                (1.0 - prediction[label as usize]).powi(2)
+            };
+            target.mistakes += own.min(1.0);
+            error += own.min(1.0);
+        }
+        let terms: Vec<u8> = scratch.degrees.iter().map(Degrees::best).collect();
+        self.usage.resize(terms.len(), Vec::new());
+        for ((usage, &term), &value) in self.usage.iter_mut().zip(&terms).zip(examples.inputs.0.row(row as usize)) {
+            if self.settings.split_terms && usize::from(term) < MOST_TERMS {
+                usage.resize(usage.len().max(usize::from(term) + 1), Usage::default());
+                usage[usize::from(term)].note(value, error);
+            }
+        }
+        (terms, error)
+    }
+}
+
+impl Engine for Fuzzy {
+    type Rows = PlainRows;
+
+    const ABSTENTION: &str = "no rule fits this row, as nothing like it has been seen";
+
+    fn pace(&self) -> Pace {
+        let parameters =
+            self.targets.iter().flat_map(|target| &target.tree.premises).map(|premise| premise.conclusions.len()).sum();
+        Pace { members: 1, epochs: self.settings.epochs, shuffles: false, parameters, rehearses: 0 }
+    }
+
+    fn encode(&self, inputs: &Inputs) -> PlainRows {
+        PlainRows(inputs.values.t().as_standard_layout().into_owned())
+    }
+
+    fn append(rows: &mut PlainRows, more: PlainRows) {
+        rows.0.append(ndarray::Axis(0), more.0.view()).expect("the rows are equally wide");
+    }
+
+    fn restart(&mut self, _: &Examples<PlainRows>, _: &[u32], _: u32, _: &mut Rng) {
+        self.targets.iter_mut().for_each(|target| (target.memory, target.tree) = Default::default());
+    }
+
+    /// Refines the terms by the last pass's errors, and makes the rules anew.
+    fn learn(&mut self, examples: &Examples<PlainRows>, epoch: Epoch, rng: &mut Rng) -> Learned {
+        let (mut scratch, witnesses) = (Scratch::default(), sample(epoch.rows, 20_000));
+        self.restart(examples, epoch.rows, 0, rng);
+        self.refine();
+        for &row in epoch
+            .rows
+            .chunks(4096)
+            .enumerate()
+            .take_while(|(at, _)| *at == 0 || !(epoch.should_stop)())
+            .flat_map(|own| own.1)
+        {
+            self.fuzzify(examples.inputs, row, &mut scratch);
+            let terms: Vec<u8> = scratch.degrees.iter().map(Degrees::best).collect();
+            for (target, &label) in
+                self.targets.iter_mut().zip(examples.labels.row(row as usize)).filter(|own| !own.1.is_nan())
+            {
+                let (outcomes, evidence) = (target.outcomes(label), target.memory.visit(&terms, 0));
+                outcomes.into_iter().for_each(|(outcome, degree)| {
+                    memory::add(evidence, outcome, degree * examples.weights[row as usize])
+                });
+            }
+        }
+        parallel::map(&mut self.targets, |target| target.simplify(&self.variables, &self.settings));
+        let error: f32 = witnesses.iter().map(|&row| self.judge(examples, row, &mut scratch).1).sum();
+        Learned { loss: error / (witnesses.len() * self.targets.len()) as f32, has_converged: false }
+    }
+
+    fn step(&mut self, examples: &Examples<PlainRows>, rehearsal: Rehearsal, _: &mut Rng) {
+        let (row, mut scratch) = (rehearsal.new_row(), Scratch::default());
+        let (terms, weight) = (self.judge(examples, row, &mut scratch).0, examples.weights[row as usize]);
+        self.observations += 1;
+        for (target, &label) in
+            self.targets.iter_mut().zip(examples.labels.row(row as usize)).filter(|own| !own.1.is_nan())
+        {
+            let has_grown = target.reach(label);
+            let (outcomes, evidence) = (target.outcomes(label), target.memory.visit(&terms, self.observations));
+            let before = evidence.clone();
+            memory::revise(evidence, &outcomes, weight, self.settings.max_evidence);
+            let changes =
+                evidence.iter().copied().chain(before.into_iter().map(|(outcome, weight)| (outcome, -weight)));
+            target.tree.find(|variable| 1 << terms[variable], &mut scratch.open, &mut scratch.found);
+            let holds = |conditions: &tree::Conditions| {
+                conditions.iter().all(|&(variable, own)| own >> terms[variable] & 1 == 1)
+            };
+            let premise = scratch
+                .found
+                .first()
+                .map(|&index| &mut target.tree.premises[index])
+                .filter(|own| holds(&own.conditions));
+            let is_covered = premise.is_some() || terms.contains(&variable::OUTSIDE);
+            if let Some(premise) = premise.filter(|_| !has_grown) {
+                changes.for_each(|(outcome, change)| memory::add(&mut premise.evidence, outcome, change));
+                premise.conclude();
+            }
+            // Making the rules anew takes a pass over the situations, so the more there are the rarer it is.
+            let (count, most) = (target.memory.0.len(), self.settings.max_situations);
+            if has_grown
+                || !is_covered
+                || target.mistakes * weight.max(1.0) > count as f32 / 100.0
+                || count > most + most / 8
+            {
+                target.simplify(&self.variables, &self.settings);
+            }
+        }
+        let round = ROUND.min(self.settings.half_life.into());
+        if self.observations.is_multiple_of(round) {
+            self.refine();
+            for target in &mut self.targets {
+                target
+                    .memory
+                    .fade(self.observations - round, 0.5_f32.powf(round as f32 / self.settings.half_life as f32));
+                target.simplify(&self.variables, &self.settings);
+            }
+        }
+    }
+
+    fn grow(&mut self, task: Task, _: &mut Rng) {
+        self.targets.iter_mut().zip(task.heads).for_each(|(target, &head)| target.head = head);
+        for (variable, feature) in self.variables.iter_mut().zip(task.features) {
+            if let FeatureKind::Category(count) = feature.kind {
+                *variable = Variable::Ids(count);
+            }
+        }
+    }
+
+    fn predict(&self, inputs: &PlainRows, rows: &[u32]) -> Array2<f32> {
+        let width = self.targets.iter().map(|target| target.head.width()).sum();
+        let (mut outputs, mut scratch) = (Array2::zeros((rows.len(), width)), Scratch::default());
+        for (&row, mut rest) in rows.iter().zip(outputs.as_slice_mut().expect("it is new").chunks_exact_mut(width)) {
+            self.fuzzify(inputs, row, &mut scratch);
+            for target in &self.targets {
+                target.infer(
+                    self.logic,
+                    &mut scratch,
+                    rest.split_off_mut(..target.head.width()).expect("counted above"),
+                );
+            }
+        }
+        outputs
+    }
+
+    fn rules(&self) -> Option<Vec<Rule>> {
+        Some(self.as_rules(|_| 1.0))
+    }
+
+    fn fired(&self, inputs: &PlainRows, row: u32) -> Option<Vec<Rule>> {
+        let mut scratch = Scratch::default();
+        self.fuzzify(inputs, row, &mut scratch);
+        Some(self.as_rules(|premise| premise.strength(self.logic.conjunction, &scratch.degrees)))
+    }
+
+    fn frozen(&self) -> Self {
+        self.clone()
+    }
+
+    fn snapshot(&self) -> Self {
+        let target = |own: &Target| Target {
+            output: own.output.clone(),
+            memory: Memory::default(),
+            tree: own.tree.clone(),
+            ..*own
+        };
+        let (variables, targets) = (self.variables.clone(), self.targets.iter().map(target).collect());
+        Self { variables, targets, settings: self.settings.clone(), usage: Vec::new(), ..*self }
+    }
+}

@@ -1,0 +1,60 @@
+//! Carries out the models' `retrain` and `retention`.
+
+use super::Service;
+use crate::domain::plan::Activate;
+use crate::domain::policy::{Retention, Retrain};
+use crate::domain::{Plan, Result};
+use crate::store::{StoredModel, now};
+
+impl Service {
+    pub(super) async fn tend(&self, model: StoredModel) -> Result<()> {
+        if let Some(retrain) = model.definition.retrain {
+            self.retrain(&model, retrain).await?;
+        }
+        match model.definition.retention {
+            Some(retention) => self.retain(model, retention).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn retrain(&self, model: &StoredModel, retrain: Retrain) -> Result<()> {
+        let (new, seconds) = ((model.log_end - model.scheduled.0) as u64, (now() - model.scheduled.1) as f64 / 1000.0);
+        let is_due = retrain.after_samples.is_some_and(|count| new >= count)
+            || retrain.after_seconds.is_some_and(|after| seconds >= after);
+        if !is_due || new == 0 || model.sample_count == 0 {
+            return Ok(());
+        }
+        let plan = model.definition.plan.clone().unwrap_or_default();
+        let activate = plan.activate.filter(|&activate| activate == Activate::Never).or(Some(Activate::IfBetter));
+        // A comparison needs held-out rows.
+        let plan =
+            Plan { activate, validation_fraction: plan.validation_fraction.filter(|&fraction| fraction > 0.0), ..plan };
+        self.store.schedule_job(model, &self.with_starting_graph(model.id, plan).await?).await?;
+        self.jobs_changed.send_replace(());
+        Ok(())
+    }
+
+    async fn retain(&self, mut model: StoredModel, retention: Retention) -> Result<()> {
+        let name = model.definition.name.clone();
+        if self.store.expire_results(model.id, retention).await? {
+            self.refresh(&*self.handle(&name).await?, None).await?;
+        }
+        while !self.stopping.is_cancelled() && self.store.expired_until(&model, retention).await?.is_some() {
+            let handle = self.handle(&name).await?;
+            let mut writer = self.writer(&handle).await?;
+            // What was read before the lock may have been erased since.
+            let end = model.log_end;
+            model = self.store.model(model.id).await?;
+            let Some(until) = self.store.expired_until(&model, retention).await? else { break };
+            self.catch_up(&handle, &mut writer, None).await?;
+            self.checkpoint(&handle, &mut writer, until).await?;
+            self.store.expire_samples(&model, until).await?;
+            model = self.store.model(model.id).await?;
+            // Rows that keep arriving must not keep the other models waiting.
+            if model.log_end > end && model.sample_count < retention.max_samples.unwrap_or(u64::MAX).saturating_add(1) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
