@@ -26,6 +26,12 @@ impl DataDir {
             }
             outcome => outcome.with_context(|| format!("cannot lock {}", path.display()))?,
         }
+        // A process that was killed in the middle of a backup leaves its copy behind.
+        let leftovers = path
+            .read_dir()?
+            .flatten()
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(crate::service::BACKUP_PREFIX));
+        leftovers.for_each(|entry| drop(std::fs::remove_file(entry.path())));
         Ok(Self { path: path.into(), _lock: lock })
     }
 

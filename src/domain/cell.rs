@@ -14,7 +14,7 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &'a str) -> Self {
         match short_decimal(text.as_bytes()) {
             Some(number) => Self::Number(number),
@@ -90,12 +90,16 @@ fn is_any(text: &str, words: &[&str]) -> bool {
 
 /// Reads the commonest cells, such as `12` and `-3.25`. Up to 15 digits and their power of ten
 /// are both exact in `f64`, so the one division rounds correctly.
-#[inline]
+#[inline(always)]
 fn short_decimal(text: &[u8]) -> Option<f64> {
     const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     if digits.len() > 15 || !digits.first()?.is_ascii_digit() || is_zero_padded(digits) {
         return None;
+    }
+    let sign = if digits.len() < text.len() { -1 } else { 1 };
+    if digits.len() <= 8 {
+        return eight_bytes(digits).map(|(whole, decimals)| (sign * whole) as f64 / POWERS[decimals]);
     }
     let (mut whole, mut decimals) = (0_i64, None);
     for (index, &byte) in digits.iter().enumerate() {
@@ -105,10 +109,39 @@ fn short_decimal(text: &[u8]) -> Option<f64> {
             _ => return None,
         }
     }
-    let whole = if digits.len() < text.len() { -whole } else { whole } as f64;
+    let whole = (sign * whole) as f64;
     Some(decimals.map_or(whole, |decimals| whole / POWERS[decimals]))
 }
 
+/// One to eight digits with at most one point, as a whole number and its decimals. They are read as one
+/// word, since a loop would mispredict its end for every cell.
+#[inline]
+fn eight_bytes(text: &[u8]) -> Option<(i64, usize)> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let len = text.len();
+    let word = match (text.first_chunk(), text.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4))
+        }
+        _ => {
+            u64::from(text[0]) | u64::from(text[len / 2]) << (len / 2 * 8) | u64::from(text[len - 1]) << (8 * (len - 1))
+        }
+    };
+    // The last byte is now the top one, digits are their values, and what precedes the text is 0.
+    let word = (word ^ (EACH * u64::from(b'0'))) << (8 * (8 - len));
+    let unlike_point = word ^ (EACH * u64::from(b'.' ^ b'0'));
+    let point = (unlike_point.wrapping_sub(EACH) & !unlike_point & (EACH << 7)).trailing_zeros() as usize / 8;
+    let (before, after) =
+        if point < 8 { (!(u64::MAX << (8 * point)), u64::MAX << 8 << (8 * point)) } else { (0, u64::MAX) };
+    let digits = (word & before) << 8 | word & after;
+    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
+    let whole = (fours & 0xffff) * 10_000 + (fours >> 32);
+    ((digits | digits.wrapping_add(EACH * 0x76)) & (EACH << 7) == 0)
+        .then_some((whole as i64, 7_usize.saturating_sub(point)))
+}
+
+#[inline]
 fn is_zero_padded(digits: &[u8]) -> bool {
     matches!(digits, [b'0', b'0'..=b'9', ..])
 }

@@ -77,6 +77,15 @@ impl Column {
         self.slots.iter().map(|&slot| code_in(slot).map_or(Ok(f64::from_bits(slot)), Err))
     }
 
+    /// The cells with NaN for missing, unless the column has texts. Loops over these can use vectors.
+    pub fn numbers(&self) -> Option<&[f64]> {
+        (self.texts.len() == 0).then(|| bytemuck::cast_slice(&self.slots))
+    }
+
+    pub fn reserve(&mut self, rows: usize) {
+        self.slots.reserve_exact(rows);
+    }
+
     pub fn len(&self) -> usize {
         self.slots.len()
     }
@@ -153,7 +162,19 @@ impl Column {
         counts.split_off(1)
     }
 
+    /// Every `step`th cell from `start`, under another name.
+    pub fn every(&self, name: ColumnName, start: usize, step: usize) -> Self {
+        let rows = (start..self.len()).step_by(step);
+        match self.numbers() {
+            Some(_) => Self { slots: rows.map(|row| self.slots[row]).collect(), ..Self::new(name) },
+            None => Self::from_cells(name, rows.map(|row| self.get(row))),
+        }
+    }
+
     pub fn append(&mut self, other: &Self) {
+        if other.texts.len() == 0 {
+            return self.slots.extend_from_slice(&other.slots);
+        }
         let texts: Vec<u64> = other.texts().map(|text| self.slot_for(Cell::Text(text))).collect();
         self.slots.extend(other.slots.iter().map(|&slot| match code_in(slot) {
             None | Some(0) => slot,

@@ -228,6 +228,7 @@ impl Document for Definition {
                 excerpt(&self.name)
             ),
         )?;
+        ensure(self.name != "import", "`import` is the name of a route; choose another `name`")?;
         ensure(self.names().all(|name| !name.key().is_empty()), "a column name cannot be empty")?;
         self.check_targets()?;
         for (name, settings) in &self.columns {

@@ -33,6 +33,7 @@ pub enum Code {
     UnknownField,
     InvalidDefinition,
     InvalidPlan,
+    InvalidExport,
     InvalidRow,
     InvalidCell,
     MissingHeader,
@@ -160,8 +161,8 @@ impl Error {
 
 impl From<std::io::Error> for Error {
     fn from(cause: std::io::Error) -> Self {
-        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
-        if matches!(cause.kind(), StorageFull | QuotaExceeded) {
+        use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        if matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge) {
             Self::disk_full().caused_by(cause)
         } else {
             Self::internal(cause)

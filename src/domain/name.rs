@@ -2,26 +2,22 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-/// A name as it was spelled, with the folded key that it is compared by.
+/// A name as it was spelled, with the folded key that it is compared by. Short names lie inline:
+/// every request copies its names, and threads would fight over a shared count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct ColumnName {
-    text: Arc<str>,
-    key: Arc<str>,
+    text: CompactString,
+    key: CompactString,
 }
 
 impl ColumnName {
     pub fn new(text: &str) -> Self {
-        let text: Arc<str> = text.trim().into();
-        let key = match fold(&text) {
-            Cow::Borrowed(_) => text.clone(),
-            Cow::Owned(key) => key.into(),
-        };
-        Self { text, key }
+        Self { text: text.trim().into(), key: fold(text).into() }
     }
 
     pub fn as_str(&self) -> &str {

@@ -20,7 +20,7 @@ pub enum Content {
 }
 
 impl Content {
-    fn tag(self) -> &'static [u8; 4] {
+    pub fn tag(self) -> &'static [u8; 4] {
         match self {
             Self::Block => b"LRNB",
             Self::Version => b"LRNV",

@@ -31,7 +31,9 @@ impl Table {
             column.resize(rows);
             (column.name.clone(), column)
         });
-        Self { columns: columns.collect(), rows }
+        let mut all = IndexMap::with_capacity_and_hasher(columns.size_hint().1.unwrap_or(0), Default::default());
+        all.extend(columns);
+        Self { columns: all, rows }
     }
 
     pub fn rows(&self) -> usize {
@@ -48,6 +50,10 @@ impl Table {
 
     pub fn column(&self, name: &ColumnName) -> Option<&Column> {
         self.columns.get(name)
+    }
+
+    pub fn place(&self, name: &ColumnName) -> usize {
+        self.columns.get_index_of(name).unwrap_or(usize::MAX)
     }
 
     pub fn cell(&self, name: &ColumnName, row: usize) -> Cell<'_> {
@@ -67,9 +73,17 @@ impl Table {
         self.columns.values_mut().for_each(|column| column.resize(rows));
     }
 
+    /// Makes room for this many more rows.
+    pub fn reserve(&mut self, rows: usize) {
+        self.columns.values_mut().for_each(|column| column.reserve(rows));
+    }
+
     pub fn append(&mut self, other: &Self) {
-        for column in other.columns() {
-            self.column_mut(&column.name).append(column);
+        for (index, column) in other.columns().enumerate() {
+            match self.columns.get_index_mut(index) {
+                Some((name, own)) if *name == column.name => own.append(column),
+                _ => self.column_mut(&column.name).append(column),
+            }
         }
         self.resize(self.rows + other.rows);
     }

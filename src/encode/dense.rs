@@ -5,18 +5,19 @@
 
 use std::f32::consts::TAU;
 
-use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::transform::{Fitted, position};
 use super::{Cycle, Feature, FeatureKind, Inputs};
 use crate::domain::plan::Transform;
 use crate::math::network::InputShape;
-use crate::math::parallel;
+use crate::math::simd::dispatch;
 use crate::math::statistics::{quantile, sample};
+use crate::math::{LANES, padded, parallel, transpose};
 
 /// Rows that are encoded together, so that both layouts stay in cache.
-const BLOCK: usize = 128;
+const BLOCK: usize = 64;
 /// Rows that bin edges are estimated from, and ten times as many for transforms.
 const SAMPLE: usize = 8192;
 
@@ -40,8 +41,8 @@ pub enum Slot {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DenseEncoder {
     /// Each place's feature and rule, in the order that [`InputShape`] describes.
-    slots: Vec<(usize, Slot)>,
-    transforms: Vec<Fitted>,
+    pub slots: Vec<(usize, Slot)>,
+    pub transforms: Vec<Fitted>,
 }
 
 /// Input rows, `[rows, width]`, and for a sequence the steps before them.
@@ -68,11 +69,27 @@ impl DenseRows {
     pub fn gather(&self, rows: &[u32], batch: &mut Vec<f32>) {
         if let Some((steps, starts, length)) = &self.past {
             for step in 0..*length {
-                rows.iter()
-                    .for_each(|&row| batch.extend_from_slice(row_of(steps, starts[row as usize] as usize + step)));
+                gather(steps, rows.iter().map(|&row| starts[row as usize] as usize + step), batch);
             }
         }
-        rows.iter().for_each(|&row| batch.extend_from_slice(self.row(row)));
+        gather(&self.rows, rows.iter().map(|&row| row as usize), batch);
+    }
+}
+
+/// A call to copy each short row would cost more than the copy. Such a row is copied with what follows
+/// it, as one vector, and the next row overwrites the excess.
+#[inline]
+fn gather(matrix: &Array2<f32>, rows: impl ExactSizeIterator<Item = usize>, batch: &mut Vec<f32>) {
+    let (all, width) = (matrix.as_slice().expect("rows are contiguous"), matrix.ncols());
+    batch.reserve(rows.len() * width + LANES);
+    for row in rows {
+        match all[row * width..].first_chunk::<LANES>().filter(|_| width <= LANES) {
+            Some(vector) => {
+                batch.extend_from_slice(vector);
+                batch.truncate(batch.len() - LANES + width);
+            }
+            None => batch.extend_from_slice(&all[row * width..][..width]),
+        }
     }
 }
 
@@ -162,6 +179,24 @@ impl DenseEncoder {
         (Self { slots, transforms: self.transforms.clone() }, rows)
     }
 
+    pub fn is_sound(&self, features: &[Feature]) -> bool {
+        let numeric = self.slots.iter().filter(|(_, slot)| matches!(slot, Slot::Transformed(_))).count();
+        let fits = |(feature, slot): &(usize, Slot)| match slot {
+            _ if *feature >= features.len() => false,
+            Slot::Transformed(index) => *index < numeric,
+            Slot::Index(missing) => (1..1 << 24).contains(missing),
+            _ => true,
+        };
+        let applies = |fitted: &Fitted| match fitted {
+            Fitted::Linear { mean, matrix } => mean.len() == numeric && matrix.dim() == (numeric, numeric),
+            Fitted::Curves(curves) => {
+                curves.len() == numeric
+                    && curves.iter().all(|curve| curve.from.len() == curve.to.len() && !curve.to.is_empty())
+            }
+        };
+        !self.slots.is_empty() && self.slots.iter().all(fits) && self.transforms.iter().all(applies)
+    }
+
     pub fn shape(&self) -> InputShape {
         let mut shape = InputShape::default();
         for (_, slot) in &self.slots {
@@ -188,39 +223,64 @@ impl DenseEncoder {
 
     fn encode_all(&self, values: &Array2<f32>) -> Array2<f32> {
         let mut rows = Array2::zeros((values.ncols(), self.slots.len()));
-        let blocks = values.axis_chunks_iter(Axis(1), BLOCK).zip(rows.axis_chunks_iter_mut(Axis(0), BLOCK));
-        parallel::map(blocks, |(values, rows)| self.encode_block(values, rows));
+        let blocks = values.axis_chunks_iter(Axis(1), 16 * BLOCK).zip(rows.axis_chunks_iter_mut(Axis(0), 16 * BLOCK));
+        parallel::map(blocks, |(values, mut rows)| {
+            let blocks = values.axis_chunks_iter(Axis(1), BLOCK).zip(rows.axis_chunks_iter_mut(Axis(0), BLOCK));
+            blocks.for_each(|(values, rows)| self.encode_block(values, rows));
+        });
         rows
     }
 
     fn encode_block(&self, values: ArrayView2<f32>, mut rows: ArrayViewMut2<f32>) {
         let transformed = std::cell::LazyCell::new(|| {
-            self.transforms.iter().fold(self.numeric(values), |values, fitted| fitted.apply(values))
+            self.transforms
+                .iter()
+                .fold(self.numeric(values), |values, fitted| fitted.apply(values))
+                .as_standard_layout()
+                .into_owned()
         });
+        // Sixteen places at a time are computed along the rows, where vectors apply, and then turned.
+        let (count, stride) = (values.ncols(), padded(values.ncols()));
+        let (mut places, mut turned) = ([0.0; LANES * BLOCK], [0.0; LANES * BLOCK]);
         let rows = rows.as_slice_mut().expect("a block of rows is contiguous");
-        for (place, (feature, slot)) in self.slots.iter().enumerate() {
-            let (places, values) = (rows[place..].iter_mut().step_by(self.slots.len()), values.row(*feature));
-            match slot {
-                // z/√(1 + (z/3)²) keeps the order of outliers, but not their pull.
-                Slot::Clipped => fill(places, values, 0.0, |z| z / (1.0 + z * z / 9.0).sqrt()),
-                Slot::Transformed(index) => fill(places, transformed.row(*index), 0.0, |value| value),
-                Slot::MissingFlag => fill(places, values, 1.0, |_| 0.0),
-                Slot::Wave { turns, shift } => fill(places, values, 0.0, |phase| (TAU * (turns * phase + shift)).sin()),
-                Slot::Ramp(edges) => fill(places, values, -1.0, |value| position(edges, value)),
-                Slot::Index(missing) => fill(places, values, *missing as f32, |index| index),
+        for (group, slots) in self.slots.chunks(LANES).enumerate() {
+            for ((feature, slot), places) in slots.iter().zip(places.chunks_exact_mut(stride)) {
+                let values =
+                    if let Slot::Transformed(index) = slot { transformed.row(*index) } else { values.row(*feature) };
+                let values = values.to_slice().expect("a feature's values are contiguous");
+                dispatch!(|_simd| slot.fill(places, values));
+            }
+            transpose(&places, stride, slots.len(), count, &mut turned, LANES);
+            for (row, own) in rows.chunks_exact_mut(self.slots.len()).zip(turned.as_chunks::<LANES>().0) {
+                match row[group * LANES..].first_chunk_mut() {
+                    Some(whole) => *whole = *own,
+                    None => row[group * LANES..].copy_from_slice(&own[..slots.len()]),
+                }
             }
         }
     }
 }
 
-#[inline]
-fn fill<'a>(
-    places: impl Iterator<Item = &'a mut f32>,
-    values: ArrayView1<f32>,
-    missing: f32,
-    encode: impl Fn(f32) -> f32,
-) {
-    places.zip(values).for_each(|(place, &value)| *place = if value.is_nan() { missing } else { encode(value) });
+impl Slot {
+    #[inline(always)]
+    fn fill(&self, places: &mut [f32], values: &[f32]) {
+        macro_rules! fill {
+            ($missing:expr, $value:ident => $encoded:expr) => {
+                for (place, &$value) in places.iter_mut().zip(values) {
+                    *place = if $value.is_nan() { $missing } else { $encoded };
+                }
+            };
+        }
+        match self {
+            // z/√(1 + (z/3)²) keeps the order of outliers, but not their pull.
+            Self::Clipped => fill!(0.0, z => z / (1.0 + z * z * (1.0 / 9.0)).sqrt()),
+            Self::Transformed(_) => fill!(0.0, value => value),
+            Self::MissingFlag => fill!(1.0, value => 0.0),
+            Self::Wave { turns, shift } => fill!(0.0, phase => (TAU * (turns * phase + shift)).sin()),
+            Self::Ramp(edges) => fill!(-1.0, value => position(edges, value)),
+            Self::Index(missing) => fill!(*missing as f32, index => index),
+        }
+    }
 }
 
 /// Quantiles of the sorted values. Where those collapse, as when most values are 0, quantiles of the

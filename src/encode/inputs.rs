@@ -186,11 +186,13 @@ impl Inputs {
         outputs
     }
 
-    /// Gives each row the next row's values of one feature. For the result of [`Self::select`].
-    pub fn rotate(&mut self, feature: usize) {
+    /// Gives each of these rows the next one's values of a feature. For the result of [`Self::select`].
+    pub fn rotate(&mut self, feature: usize, rows: std::ops::Range<usize>) {
         let past = self.past.as_mut().map(|past| (&mut past.steps, past.length));
         for (matrix, by) in past.into_iter().chain([(&mut self.values, 1)]) {
-            matrix.index_axis_mut(Axis(0), feature).into_slice().expect("rows are contiguous").rotate_left(by);
+            matrix.index_axis_mut(Axis(0), feature).into_slice().expect("rows are contiguous")
+                [rows.start * by..rows.end * by]
+                .rotate_left(by);
         }
     }
 

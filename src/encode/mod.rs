@@ -13,13 +13,13 @@ mod schema;
 pub mod series;
 mod tally;
 mod target;
-mod transform;
+pub mod transform;
 mod vocabulary;
 
 pub use inputs::{Cycle, Declared, Feature, FeatureKind, Frames, Inputs, Past, Scale};
 pub use profile::{ColumnProfile, PinnedTypes, profiles};
 pub use reader::{Reader, moments};
-pub use schema::Schema;
+pub use schema::{Schema, Source};
 pub use tally::Tally;
 pub use target::{Target, TargetKind};
 pub use vocabulary::Vocabulary;

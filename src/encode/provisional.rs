@@ -42,7 +42,7 @@ fn target(table: &Table, tally: &Tally, profile: &ColumnProfile, is_pinned: bool
     Target { name: tally.name.clone(), settings: tally.settings.clone(), kind, is_unseen }
 }
 
-fn source(column: &Column, tally: &Tally, profile: &ColumnProfile) -> Result<Source> {
+fn source(column: &Column, place: usize, tally: &Tally, profile: &ColumnProfile) -> Result<Source> {
     let reader = match profile.kind {
         ColumnType::Number => Reader::Number(steady_scale(Some(column), tally)),
         ColumnType::Timestamp => {
@@ -52,13 +52,14 @@ fn source(column: &Column, tally: &Tally, profile: &ColumnProfile) -> Result<Sou
             let parts = cycles.into_iter().filter(|&(_, applies)| applies).map(|(cycle, _)| FeatureKind::Cycle(cycle));
             Reader::Timestamp { order: tally.date_order()?, parts: parts.collect() }
         }
-        _ => Reader::fit(column, tally, profile, true)?,
+        _ => Reader::fit(column, tally, profile, true, false)?,
     };
     // Words among a sensor's numbers are states such as `starting`, which must not stop a prediction.
     Ok(Source {
         name: column.name.clone(),
         settings: tally.settings.clone(),
         reader,
+        place,
         had_missing: profile.missing > 0,
         had_strays: true,
     })
@@ -80,7 +81,7 @@ impl Schema {
                 _ if profile.target => {
                     schema.targets.push(target(table, tally, &profile, pinned.contains_key(&tally.name), limits))
                 }
-                Some(column) => schema.columns.push(source(column, tally, &profile)?),
+                Some(column) => schema.columns.push(source(column, table.place(&column.name), tally, &profile)?),
                 None => schema.unused.push(tally.name.clone()),
             }
         }

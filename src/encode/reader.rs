@@ -7,6 +7,7 @@ use super::vocabulary::merge_spellings;
 use super::{ColumnProfile, Cycle, FeatureKind, Scale, Tally, Vocabulary};
 use crate::domain::time::{DAY, DateOrder, Moment, Readings, settle_order};
 use crate::domain::{Cell, Code, Column, ColumnSettings, ColumnType, Result, Warning, excerpt};
+use crate::math::simd::dispatch;
 use crate::math::statistics::{quantile, spread};
 
 /// Values that a column's scale is estimated from.
@@ -28,7 +29,13 @@ pub struct Surprise {
 }
 
 impl Reader {
-    pub fn fit(column: &Column, tally: &Tally, profile: &ColumnProfile, orders_rows: bool) -> Result<Self> {
+    pub fn fit(
+        column: &Column,
+        tally: &Tally,
+        profile: &ColumnProfile,
+        orders_rows: bool,
+        is_wide: bool,
+    ) -> Result<Self> {
         let settings = &tally.settings;
         Ok(match profile.kind {
             ColumnType::Timestamp => {
@@ -44,7 +51,8 @@ impl Reader {
                 Self::Category(Box::new(Vocabulary::new(kept.map(|(value, _)| value), tally.holds_numbers())))
             }
             _ => {
-                let sample = spread(column.len(), SAMPLE).filter_map(|row| settings.number(column.get(row)));
+                let sample = spread(column.len(), if is_wide { SAMPLE / 8 } else { SAMPLE })
+                    .filter_map(|row| settings.number(column.get(row)));
                 let ends = [tally.numbers.min, tally.numbers.max].map(|end| settings.number(Cell::Number(end)));
                 Self::Number(robust_scale(sample.chain(ends.into_iter().flatten()).collect()))
             }
@@ -72,6 +80,13 @@ impl Reader {
         mut features: ArrayViewMut2<f32>,
     ) -> Result<Option<Surprise>> {
         let features = features.as_slice_mut().expect("a column's features are contiguous");
+        if let (Self::Number(scale), Some(numbers), true) = (self, column.numbers(), settings.missing.is_empty()) {
+            let (min, max) = (settings.min.unwrap_or(f64::MIN), settings.max.unwrap_or(f64::MAX));
+            dispatch!(|_simd| for (feature, &number) in features.iter_mut().zip(numbers) {
+                *feature = scale.apply(number.clamp(min, max));
+            });
+            return Ok(None);
+        }
         let is_stray = |cell| !settings.mask(cell).is_missing_among_numbers();
         Ok(match self {
             Self::Number(scale) => fill(

@@ -22,6 +22,8 @@ pub struct Source {
     pub name: ColumnName,
     pub settings: ColumnSettings,
     pub reader: Reader,
+    /// Its place among the columns as they were sent.
+    pub place: usize,
     pub had_missing: bool,
     /// Whether training met words among its numbers, so that more of them are no surprise.
     pub had_strays: bool,
@@ -70,7 +72,14 @@ impl Schema {
                 Ok(Source {
                     name: column.name.clone(),
                     settings: tally.settings.clone(),
-                    reader: Reader::fit(column, tally, profile, definition.time_column.as_ref() == Some(&column.name))?,
+                    reader: Reader::fit(
+                        column,
+                        tally,
+                        profile,
+                        definition.time_column.as_ref() == Some(&column.name),
+                        columns.len() > 256,
+                    )?,
+                    place: table.place(&column.name),
                     had_missing: profile.missing > 0,
                     had_strays: profile.unreadable.is_some(),
                 })
@@ -86,7 +95,14 @@ impl Schema {
             };
             let (had_missing, had_strays) =
                 profile.map_or((true, false), |profile| (profile.missing > 0, profile.unreadable.is_some()));
-            Ok(Source { name: target.name.clone(), settings: target.settings.clone(), reader, had_missing, had_strays })
+            Ok(Source {
+                name: target.name.clone(),
+                settings: target.settings.clone(),
+                reader,
+                place: table.place(&target.name),
+                had_missing,
+                had_strays,
+            })
         });
         let schema = Self {
             columns: sources.into_iter().chain(own_past).collect::<Result<_>>()?,
@@ -168,6 +184,13 @@ impl Schema {
             })
         });
         features.collect()
+    }
+
+    /// The columns that features come from, in the order in which they were sent.
+    pub fn in_sent_order(&self) -> Vec<(usize, &Source)> {
+        let mut sources: Vec<_> = self.columns.iter().enumerate().collect();
+        sources.sort_by_key(|(_, source)| source.place);
+        sources
     }
 
     /// What rows to predict are expected to hold.

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use crate::domain::time::{DateOrder, Readings, settle_order};
 use crate::domain::{Cell, Column, ColumnName, ColumnSettings, ColumnType, Result};
+use crate::math::simd::dispatch;
 
 /// Distinct values that are counted one by one.
 const MOST_VALUES: usize = 100_000;
@@ -66,6 +67,36 @@ impl Numbers {
         self.last = number;
     }
 
+    /// The same as adding each number in turn, for a column without gaps. Each lane keeps its own totals.
+    #[inline(always)]
+    fn add_all(&mut self, numbers: &[f64]) {
+        const LANES: usize = 8;
+        let Some((&first, rest)) = numbers.split_first() else { return };
+        self.add(first);
+        let (mut min, mut max, mut sum) = ([first; LANES], [first; LANES], [0.0; LANES]);
+        let (mut rises, mut rises_by_one, mut fractions) = ([0_u64; LANES], [0_u64; LANES], [0_u64; LANES]);
+        let (whole, tail) = rest.as_chunks::<LANES>();
+        for (numbers, earlier) in whole.iter().zip(numbers.as_chunks::<LANES>().0) {
+            for lane in 0..LANES {
+                let number = numbers[lane];
+                min[lane] = if number < min[lane] { number } else { min[lane] };
+                max[lane] = if number > max[lane] { number } else { max[lane] };
+                sum[lane] += number;
+                rises[lane] += u64::from(number > earlier[lane]);
+                rises_by_one[lane] += u64::from(number == earlier[lane] + 1.0);
+                fractions[lane] |= u64::from(number != number.trunc());
+            }
+        }
+        self.count += LANES * whole.len();
+        (self.min, self.max) = (min.into_iter().fold(self.min, f64::min), max.into_iter().fold(self.max, f64::max));
+        self.sum += sum.iter().sum::<f64>();
+        self.rises += rises.iter().sum::<u64>() as usize;
+        self.rises_by_one += rises_by_one.iter().sum::<u64>() as usize;
+        self.has_fractions |= fractions != [0; LANES];
+        self.last = numbers[LANES * whole.len()];
+        tail.iter().for_each(|&number| self.add(number));
+    }
+
     /// Whether the numbers only count the rows: upwards with few gaps, or in any order with none.
     pub fn count_rows(&self) -> bool {
         let count = self.count as f64;
@@ -107,6 +138,13 @@ impl Tally {
             _ if self.is_target || has_words => FEW_VALUES,
             _ => 0,
         };
+        if let Some(numbers) = column.numbers().filter(|_| room == 0 && self.settings.missing.is_empty()) {
+            let is_whole = dispatch!(|_simd| !numbers.iter().fold(false, |any, number| any | number.is_nan()));
+            if is_whole {
+                (self.present, self.uncounted) = (self.present + numbers.len(), self.uncounted + numbers.len());
+                return dispatch!(|_simd| self.numbers.add_all(numbers));
+            }
+        }
         for number in
             column.coded().flatten().filter(|&number| self.settings.mask(Cell::Number(number)) != Cell::Missing)
         {

@@ -124,10 +124,14 @@ impl Target {
         declared.or((self.classes().len() == 2).then_some(1))
     }
 
+    /// The class that has a threshold under these settings, and that threshold.
+    pub fn cut(&self, settings: &ColumnSettings) -> Option<(usize, f64)> {
+        settings.positive.as_ref().and_then(|positive| self.class_of(positive.as_str())).zip(settings.threshold)
+    }
+
     /// How probabilities become a label under these settings, which may be newer than the version.
     pub fn decision(&self, settings: &ColumnSettings) -> impl Fn(&[f32]) -> usize + use<> {
-        let positive = settings.positive.as_ref().and_then(|positive| self.class_of(positive.as_str()));
-        let cut = positive.zip(settings.threshold);
+        let cut = self.cut(settings);
         move |probabilities| match cut {
             None => argmax(probabilities),
             Some((positive, threshold)) if probabilities[positive] >= threshold as f32 => positive,

@@ -135,6 +135,9 @@ pub trait Engine: Clone + Send + Sync {
         None
     }
 
+    /// Whether a stored engine's sizes fit each other and these features and heads. Imports are not trusted.
+    fn is_sound(&self, features: &[Feature], heads: &[Head]) -> bool;
+
     /// A copy with only what a version keeps.
     fn frozen(&self) -> Self;
 

@@ -1,9 +1,16 @@
 //! Samples, predictions and versions in the forms that leave the server.
 
 mod csv;
+mod fll;
+mod onnx;
+mod portable;
 mod predictions;
 mod samples;
+pub mod tensors;
 
+pub use fll::fll;
+pub use onnx::onnx;
+pub use portable::Portable;
 pub use predictions::{Prediction, PredictionWriter};
 pub use samples::{csv_header, csv_rows, ndjson_rows};
 

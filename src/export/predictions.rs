@@ -23,21 +23,21 @@ pub struct Prediction {
 }
 
 pub struct PredictionWriter {
-    outputs: Vec<Output>,
+    pub(super) outputs: Vec<Output>,
 }
 
 type Decision = Box<dyn Fn(&[f32]) -> usize + Send + Sync>;
 
-struct Output {
-    target: Target,
-    columns: Range<usize>,
-    decide: Decision,
+pub(super) struct Output {
+    pub target: Target,
+    pub columns: Range<usize>,
+    pub decide: Decision,
     /// The target's name and each class as JSON strings.
     key: Vec<u8>,
-    labels: Vec<Vec<u8>>,
+    pub labels: Vec<Vec<u8>>,
 }
 
-fn float(value: impl zmij::Float, out: &mut Vec<u8>) {
+pub(super) fn float(value: impl zmij::Float, out: &mut Vec<u8>) {
     out.extend_from_slice(zmij::Buffer::new().format_finite(value).as_bytes());
 }
 

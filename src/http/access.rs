@@ -22,7 +22,7 @@ pub struct Keys {
 impl Keys {
     pub(super) fn admit(&self, request: &Request) -> Result<()> {
         let (path, headers) = (request.uri().path(), request.headers());
-        if path == "/health" {
+        if matches!(path, "/health" | "/health/ready" | "/v2/health/live" | "/v2/health/ready") {
             return Ok(());
         }
         let Some(api) = &self.api else { return admit_local(headers) };
@@ -56,8 +56,12 @@ fn cookie(headers: &HeaderMap) -> Option<&str> {
 
 fn only_predicts(method: &Method, path: &str) -> bool {
     let segments: Vec<&str> = path.split('/').collect();
-    method == Method::POST
-        && matches!(segments[..], ["", "v1", "models", _, "predict"] | ["", "v1", "models", _, "predict", "csv"])
+    match segments[..] {
+        ["", "v1", "models", _, "predict"] | ["", "v1", "models", _, "predict", "csv"] => method == Method::POST,
+        // Everything in the inference protocol predicts, or describes how to.
+        ["", "v2", ..] => true,
+        _ => false,
+    }
 }
 
 /// False if a page from elsewhere made a browser send the request.

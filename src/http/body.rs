@@ -105,6 +105,11 @@ pub struct Whole(pub Bytes, pub Option<SemaphorePermit<'static>>);
 
 impl Whole {
     pub async fn read(request: Request, limit: usize) -> Result<Self> {
+        Self::read_starting_with(request, limit, &[]).await
+    }
+
+    /// Stops early, with what it has, once the body is seen to start otherwise.
+    pub async fn read_starting_with(request: Request, limit: usize, start: &[u8]) -> Result<Self> {
         let announced = axum::body::HttpBody::size_hint(request.body()).lower() as usize;
         let mut body = pieces(request, false)?;
         let too_large = || {
@@ -130,6 +135,9 @@ impl Whole {
             } else {
                 all.reserve(announced.max(size) - all.len());
                 all.extend([std::mem::take(&mut first), bytes]);
+            }
+            if first.iter().chain(&all[..]).zip(start).any(|(own, expected)| own != expected) {
+                break;
             }
         }
         Ok(Self(if all.is_empty() { first } else { all.freeze() }, place))

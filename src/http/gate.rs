@@ -3,13 +3,13 @@
 use std::convert::Infallible;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, Method, Uri};
 use axum::response::{IntoResponse, Response};
 
-use super::{Keys, problem};
+use super::{Keys, inference, metrics, problem};
 use crate::domain::{Error, excerpt};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -30,8 +30,13 @@ where
         let (error, label) = (response.extensions_mut().remove::<Error>(), id.to_str().unwrap_or_default());
         if let Some(error) = &error {
             problem::write(error, label, &mut response);
+            if uri.path().starts_with("/v2") {
+                inference::write_error(error, &mut response);
+            }
         }
-        log(label, &method, &uri, response.status().as_u16(), started, error.as_ref());
+        let (status, took) = (response.status().as_u16(), started.elapsed());
+        metrics::count(uri.path(), status, took);
+        log(label, &method, &uri, status, took, error.as_ref());
         response.headers_mut().insert(REQUEST_ID, id);
         Ok(response)
     }
@@ -49,7 +54,7 @@ fn request_id(request: &Request) -> HeaderValue {
         .unwrap_or_else(|| NEXT.fetch_add(1, Ordering::Relaxed).into())
 }
 
-fn log(request_id: &str, method: &Method, uri: &Uri, status: u16, started: Instant, error: Option<&Error>) {
+fn log(request_id: &str, method: &Method, uri: &Uri, status: u16, took: Duration, error: Option<&Error>) {
     macro_rules! line {
         ($level:ident) => {
             tracing::$level!(
@@ -57,7 +62,7 @@ fn log(request_id: &str, method: &Method, uri: &Uri, status: u16, started: Insta
                 method = method.as_str(),
                 path = excerpt(uri.path()),
                 status,
-                milliseconds = started.elapsed().as_micros() as f64 / 1000.0,
+                milliseconds = took.as_micros() as f64 / 1000.0,
                 code = error.map(|error| error.code.name()),
                 cause = error.and_then(|error| error.cause.as_deref()),
                 "request"

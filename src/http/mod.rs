@@ -4,7 +4,9 @@ mod access;
 mod body;
 mod extract;
 mod gate;
+mod inference;
 mod jobs;
+mod metrics;
 mod models;
 mod online;
 mod predictions;
@@ -13,6 +15,7 @@ mod rules;
 mod samples;
 mod spec;
 mod system;
+mod transfer;
 mod versions;
 
 use std::sync::Arc;
@@ -43,6 +46,7 @@ fn routes() -> OpenApiRouter<Service> {
         versions::routes(),
         rules::routes(),
         online::routes(),
+        transfer::routes(),
         predictions::routes(),
         system::routes(),
     ];
@@ -58,7 +62,12 @@ fn router(service: Service) -> Router {
         Code::MethodNotAllowed
             .because(format!("this route does not take {}; the Allow header says what it does", request.method()))
     };
-    Router::from(routes()).merge(docs).fallback(not_found).method_not_allowed_fallback(wrong_method).with_state(service)
+    Router::from(routes())
+        .merge(inference::routes())
+        .merge(docs)
+        .fallback(not_found)
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(service)
 }
 
 /// Serves until the service starts to stop.

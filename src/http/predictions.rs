@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::HeaderValue;
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
-use tokio_util::io::ReaderStream;
+use tempfile::SpooledData;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -17,6 +16,7 @@ use super::body::{Whole, pieces};
 use super::extract::{Path, Query};
 use super::problem::Problems;
 use super::spec::{CSV, File, ModelPath, Row};
+use super::transfer::file_body;
 use crate::domain::{ColumnName, Error, Result, Warning};
 use crate::export::Prediction;
 use crate::ingest::{Decimal, ReadOptions};
@@ -117,10 +117,12 @@ async fn predict_csv(
         read,
     };
     let reply = service.predict_csv(&name, pieces(request, false)?, options).await?;
-    let headers =
-        [(CONTENT_TYPE, HeaderValue::from_static(CSV)), (CONTENT_LENGTH, reply.file.metadata()?.len().into())];
+    let body = match reply.file.into_inner() {
+        SpooledData::InMemory(bytes) => bytes.into_inner().into_response(),
+        SpooledData::OnDisk(file) => file_body(file)?.into_response(),
+    };
     let own = [("learnd-version", reply.version.into()), ("learnd-warnings", warnings_header(&reply.warnings)?)];
-    Ok((headers, own, Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(reply.file), 256 << 10))))
+    Ok(([(CONTENT_TYPE, CSV)], own, body))
 }
 
 /// JSON in ASCII alone, and no more of it than proxies let through.

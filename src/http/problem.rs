@@ -51,10 +51,10 @@ fn status(code: Code) -> StatusCode {
         | Canceled => StatusCode::CONFLICT,
         BodyTooLarge | LineTooLong => StatusCode::PAYLOAD_TOO_LARGE,
         UnsupportedEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        InvalidRequest | UnknownField | InvalidDefinition | InvalidPlan | InvalidRow | InvalidCell | MissingHeader
-        | DuplicateColumn | MissingColumn | MissingTarget | MissingId | AmbiguousNumber | AmbiguousDate
-        | IdempotencyMismatch | LimitExceeded | SingleClass | TooFewSamples | NoFeatures | InvalidWeights
-        | Diverged | Unsupported => StatusCode::UNPROCESSABLE_ENTITY,
+        InvalidRequest | UnknownField | InvalidDefinition | InvalidPlan | InvalidExport | InvalidRow | InvalidCell
+        | MissingHeader | DuplicateColumn | MissingColumn | MissingTarget | MissingId | AmbiguousNumber
+        | AmbiguousDate | IdempotencyMismatch | LimitExceeded | SingleClass | TooFewSamples | NoFeatures
+        | InvalidWeights | Diverged | Unsupported => StatusCode::UNPROCESSABLE_ENTITY,
         Interrupted | Damaged | Internal => StatusCode::INTERNAL_SERVER_ERROR,
         Overloaded | Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         DiskFull => StatusCode::INSUFFICIENT_STORAGE,

@@ -31,18 +31,32 @@ pub fn read_json(
     if is_damaged {
         return Err(Code::MalformedJson.because("the body is not UTF-8, which JSON must be"));
     }
-    let (mut rows, mut fatal) = (Rows::new(shape, limits, decimal, false), None);
-    let mut parser = serde_json::Deserializer::from_str(&text);
-    let parsed = parser.deserialize_map(Body { array, rows: &mut rows, fatal: &mut fatal });
-    let options = parsed.and_then(|options| parser.end().map(|()| options)).map_err(|cause| match fatal {
+    let mut rows = Rows::new(shape, limits, decimal, false);
+    let options = match super::plain_json::read(&text, array, &mut rows) {
+        Some(options) => options,
+        None => {
+            rows = Rows::new(rows.shape, limits, decimal, false);
+            read_any(&text, array, &mut rows)?
+        }
+    };
+    rows.check_targets()?;
+    Ok(JsonBody { batch: rows.take(), options })
+}
+
+pub(super) fn read_any(
+    text: &str,
+    array: &'static str,
+    rows: &mut Rows,
+) -> Result<serde_json::Map<String, serde_json::Value>> {
+    let (mut parser, mut fatal) = (serde_json::Deserializer::from_str(text), None);
+    let parsed = parser.deserialize_map(Body { array, rows, fatal: &mut fatal });
+    parsed.and_then(|options| parser.end().map(|()| options)).map_err(|cause| match fatal {
         Some(error) => error,
         None if cause.is_data() => {
             Code::InvalidRequest.because(format!("{}; send {{\"{array}\":[{{...}}]}}", excerpt(cause)))
         }
         None => Code::MalformedJson.because(format!("the body is not JSON: {cause}")),
-    })?;
-    rows.check_targets()?;
-    Ok(JsonBody { batch: rows.take(), options })
+    })
 }
 
 /// Reads one line of NDJSON.
@@ -157,7 +171,7 @@ impl<'de> Visitor<'de> for Row<'_> {
 }
 
 #[inline]
-fn put(rows: &mut Rows, field: usize, json: &str) -> Result<()> {
+pub(super) fn put(rows: &mut Rows, field: usize, json: &str) -> Result<()> {
     let refuse = |rows: &Rows, why: &str| {
         let name = rows.name(field);
         Code::InvalidCell.because(format!("column `{name}` holds {why}")).in_column(name).with_value(json)

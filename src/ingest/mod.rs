@@ -6,10 +6,12 @@ mod decode;
 mod header;
 mod json;
 mod notation;
+mod plain_json;
 mod records;
 mod rows;
 mod shape;
 mod stream;
+pub mod tensors;
 
 pub use json::{JsonBody, read_json};
 pub use notation::Decimal;

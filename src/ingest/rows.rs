@@ -106,7 +106,13 @@ impl Rows {
     #[inline]
     pub fn field(&mut self, name: &str, likely: usize) -> Result<usize> {
         match self.fields.get_index(likely) {
-            Some((known, _)) if known.as_str() == name => Ok(likely),
+            // Names are short, and a loop is quicker than a call to compare them.
+            Some((known, _))
+                if known.as_str().len() == name.len()
+                    && known.as_str().bytes().zip(name.bytes()).all(|(a, b)| a == b) =>
+            {
+                Ok(likely)
+            }
             _ => self.find_or_add(name),
         }
     }
@@ -155,7 +161,7 @@ impl Rows {
     }
 
     /// Sets a cell of the current row. A JSON number is `exact`: its point is a decimal point.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, index: usize, text: &str, exact: bool) {
         let field = &mut self.fields[index];
         let cell = match field.reading {

@@ -9,6 +9,9 @@ use super::simd::{Simd, V, dispatch, vectors, vectors_mut};
 use super::{Floats, LANES};
 use crate::domain::plan::Loss;
 
+/// Up to this many output units are quicker to move one by one than by transposing.
+const FEW_UNITS: usize = 3;
+
 /// What one target is to an engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Head {
@@ -164,7 +167,7 @@ impl Objective {
         scratch: &mut Floats,
     ) -> f64 {
         let (count, rows) = (self.units(), outputs.len() / stride);
-        scratch.grow(count * LANES);
+        scratch.grow(super::padded(count) * LANES);
         dispatch!(|simd| {
             let lanes = lanes_of(simd);
             let (values, weights) = (vectors(simd, &labels.values), vectors(simd, &labels.weights));
@@ -180,6 +183,10 @@ impl Objective {
                         (units.split_off_mut(..head.units()).expect("counted above"), index * per_head + block);
                     total = total + differentiate(head, self.loss, own, V(simd, values[at]), V(simd, weights[at]));
                 }
+                if lanes == LANES && count > FEW_UNITS && deltas.len() == LANES * stride {
+                    super::transpose(scratch, LANES, count, LANES, deltas, stride);
+                    continue;
+                }
                 for (lane, row) in deltas.chunks_exact_mut(stride).enumerate() {
                     for (delta, unit) in row[..count].iter_mut().zip(scratch.chunks_exact(lanes)) {
                         *delta = unit[lane];
@@ -193,7 +200,7 @@ impl Objective {
     /// Writes the predictions for `outputs[rows, stride]` into `predictions[rows, width]`.
     pub fn predict(&self, outputs: &[f32], stride: usize, predictions: &mut [f32], scratch: &mut Floats) {
         let (count, width) = (self.units(), self.width());
-        scratch.grow(count * LANES);
+        scratch.grow(super::padded(count) * LANES);
         dispatch!(|simd| {
             let lanes = lanes_of(simd);
             for (outputs, predictions) in outputs.chunks(lanes * stride).zip(predictions.chunks_mut(lanes * width)) {
@@ -227,8 +234,11 @@ fn lanes_of<S: Simd>(_: S) -> usize {
 /// Transposes the first `count` columns of up to `lanes` rows.
 #[inline(always)]
 fn rows_to_lanes(rows: &[f32], stride: usize, count: usize, lanes: usize, scratch: &mut [f32]) {
+    if lanes == LANES && count > FEW_UNITS && rows.len() > 2 * stride {
+        return super::transpose(rows, stride, rows.len() / stride, count, scratch, LANES);
+    }
     if rows.len() < lanes * stride {
-        scratch.fill(0.0);
+        scratch[..count * lanes].fill(0.0);
     }
     for (lane, row) in rows.chunks_exact(stride).enumerate() {
         for (&value, unit) in row[..count].iter().zip(scratch.chunks_exact_mut(lanes)) {

@@ -14,9 +14,11 @@ pub mod quasi_newton;
 pub mod schedule;
 pub mod simd;
 pub mod statistics;
+mod transpose;
 pub mod vector;
 
 pub use floats::{Floats, LANES, padded};
+pub use transpose::transpose;
 
 /// The one random generator: portable, and small enough to store in a checkpoint.
 pub type Rng = rand::rngs::Xoshiro256PlusPlus;

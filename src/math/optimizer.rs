@@ -99,9 +99,16 @@ impl<'a> Part<'a> {
         let zero = simd.splat_f32s(0.0);
         match rule {
             Rule::Adam => {
-                let steps = steps.min(100_000) as i32;
-                let root = (1.0 - f64::from(ADAM_SQUARE_DECAY).powi(steps.min(1000))).sqrt() as f32;
-                let unbiased = rate * root / (1.0 - f64::from(momentum).powi(steps)) as f32;
+                // Within a few hundred steps the corrections for starting at zero round to 1.
+                let filled = |decay: f32| {
+                    if steps as f32 * (1.0 - decay) > 18.0 {
+                        1.0
+                    } else {
+                        (1.0 - f64::from(decay).powi(steps as i32)) as f32
+                    }
+                };
+                let root = filled(ADAM_SQUARE_DECAY).sqrt();
+                let unbiased = rate * root / filled(momentum);
                 let kept = (1.0 - rate * weight_decay).max(0.0);
                 for ((w, g), (m, v)) in all {
                     let g = V(simd, std::mem::replace(g, zero));

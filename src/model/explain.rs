@@ -40,6 +40,10 @@ pub struct Explanation {
 pub struct Background(Array2<f32>);
 
 impl Background {
+    pub(super) fn is_sound(&self, features: usize) -> bool {
+        self.0.dim() == (features, TYPICAL_ROWS)
+    }
+
     pub fn fit(inputs: &Inputs, rows: &[u32]) -> Self {
         let (rows, mut rng) = (sample(rows, 256), seeded(0, 0));
         let mut typical = Array2::from_elem((inputs.values.nrows(), TYPICAL_ROWS), f32::NAN);

@@ -17,6 +17,7 @@ use crate::domain::sealed::Content;
 use crate::domain::{Definition, Limits, Result, Table, Warning};
 use crate::encode::series::Purpose;
 use crate::encode::{Inputs, Schema};
+use crate::engine::Engine;
 
 const UNSEEN: &str = "the model has not learned any sample with this target yet";
 
@@ -71,7 +72,28 @@ impl Predictor {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Content::Version.open(bytes)
+        let predictor: Self = Content::Version.open(bytes)?;
+        if predictor.is_sound() {
+            Ok(predictor)
+        } else {
+            Err(Content::Version.damaged("its parts do not fit each other"))
+        }
+    }
+
+    fn is_sound(&self) -> bool {
+        let (schema, heads) = (&self.schema, self.schema.heads());
+        let width = schema.step_features().len();
+        if width == 0
+            || heads.is_empty()
+            || heads.iter().any(|head| head.width() == 0)
+            || !schema.series.iter().all(|series| series.is_sound(width, heads.len()))
+        {
+            return false;
+        }
+        let features = schema.features();
+        self.background.is_sound(features.len())
+            && with_members!(&self.ensemble, |members| !members.is_empty()
+                && members.iter().all(|member| member.is_sound(&features, &heads)))
     }
 
     /// With `explain`, the definition says which label each explanation is about.

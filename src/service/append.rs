@@ -128,10 +128,12 @@ impl Service {
         let tables = appends.iter().map(|append| &append.table).filter(|table| table.rows() > 0);
         let new_columns =
             view.new_columns(tables.flat_map(|table| table.columns().map(|column| &column.name)), self)?;
+        let rows: usize = appends.iter().map(|append| append.table.rows()).sum();
         let appended = self
             .store
             .append(Destination { model: handle.id, ids: &view.ids, new_columns: &new_columns }, appends)
             .await?;
+        handle.stored.fetch_add(rows as u64, Ordering::Relaxed);
         self.after_commit(handle, writer, &new_columns, Some(appended.logged)).await;
         Ok(appended.summaries)
     }
@@ -153,6 +155,7 @@ impl Service {
         let to = Destination { model: handle.id, ids: &view.ids, new_columns: &new_columns };
         let summary = self.store.place(to, staged, summary, receipt).await?;
         writer.is_swept = true;
+        handle.stored.fetch_add(staged.rows as u64, Ordering::Relaxed);
         self.after_commit(handle, &mut writer, &new_columns, None).await;
         Ok(summary)
     }

@@ -1,6 +1,6 @@
 //! What is kept in memory for a model, so that a prediction never waits for SQL.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Instant;
 
@@ -8,9 +8,9 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
-use super::{Service, append, lock};
+use super::{INLINE_BYTES, Service, append, lock};
 use crate::domain::{Code, ColumnName, Definition, Result, excerpt};
-use crate::export::PredictionWriter;
+use crate::export::{PredictionWriter, tensors};
 use crate::ingest::Shape;
 use crate::model::Predictor;
 use crate::store::StoredModel;
@@ -35,6 +35,10 @@ pub struct Handle {
     pub request_keys: Mutex<HashSet<String>>,
     /// Whether the log has changed since the janitor last looked.
     pub is_untidy: AtomicBool,
+    /// Rows that this process has stored, rejected and predicted.
+    pub stored: AtomicU64,
+    pub rejected: AtomicU64,
+    pub predicted: AtomicU64,
 }
 
 /// The parts of a model that change rarely.
@@ -55,6 +59,8 @@ pub struct Serving {
     pub predictor: Arc<Predictor>,
     pub definition: Arc<Definition>,
     pub shape: Arc<Shape>,
+    /// The columns of a tensor that holds them all.
+    pub order: Vec<ColumnName>,
     pub writer: PredictionWriter,
     /// Those that one row passes through.
     pub parameters: usize,
@@ -81,10 +87,16 @@ impl View {
 }
 
 impl Serving {
+    /// Whether rows of this many bytes would keep an async thread for too long.
+    pub fn is_heavy(&self, bytes: usize) -> bool {
+        bytes > INLINE_BYTES || bytes * self.parameters > 1 << 28
+    }
+
     pub fn new(number: u32, predictor: Arc<Predictor>, definition: &Arc<Definition>) -> Arc<Self> {
         Arc::new(Self {
             number,
             shape: Arc::new(predictor.schema.shape(definition)),
+            order: tensors::inputs(&predictor.schema).into_iter().map(|(name, _)| name).collect(),
             writer: PredictionWriter::new(&predictor.schema, definition),
             parameters: predictor.ensemble.parameters() * definition.sequence.map_or(1, |sequence| sequence.window),
             definition: definition.clone(),
@@ -120,6 +132,9 @@ impl Registry {
             queue: Mutex::default(),
             request_keys: Mutex::default(),
             is_untidy: AtomicBool::new(true),
+            stored: AtomicU64::default(),
+            rejected: AtomicU64::default(),
+            predicted: AtomicU64::default(),
         });
         self.by_name.write().unwrap_or_else(PoisonError::into_inner).insert(name, handle.clone());
         handle

@@ -59,8 +59,8 @@ impl Service {
     }
 
     async fn shrink(&self) -> Result<()> {
-        while self.store.shrink().await? && !self.stopping.is_cancelled() {}
-        Ok(())
+        while self.freeing(|| self.store.shrink()).await? && !self.stopping.is_cancelled() {}
+        self.fill_reserve()
     }
 }
 

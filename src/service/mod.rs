@@ -2,6 +2,7 @@
 
 mod append;
 mod handle;
+mod infer;
 mod janitor;
 mod jobs;
 mod models;
@@ -10,9 +11,12 @@ mod online;
 mod page;
 mod policies;
 mod predict;
+mod reserve;
 mod retry;
 mod samples;
+mod transfer;
 mod upload;
+mod usage;
 mod versions;
 mod worker;
 
@@ -30,6 +34,7 @@ pub use self::models::Model;
 pub use self::page::{Page, PageQuery};
 pub use self::predict::{CsvOptions, CsvPredictions};
 pub use self::samples::Erased;
+pub use self::transfer::Form;
 pub use self::upload::UploadOptions;
 use crate::domain::{Code, Error, Limits, Result};
 use crate::store::Store;
@@ -41,6 +46,9 @@ pub type Pieces = BoxStream<'static, Result<Bytes>>;
 const INLINE_BYTES: usize = 16 << 10;
 /// Pieces of work that may wait for a blocking thread before requests are shed.
 const MOST_WAITING: usize = 256;
+
+/// Starts the name of a backup while it is being made.
+pub const BACKUP_PREFIX: &str = "unfinished-backup";
 
 pub struct Config {
     pub limits: Limits,
@@ -93,6 +101,7 @@ impl Service {
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
         }));
+        service.fill_reserve().ok();
         for _ in 0..service.config.train_threads.min(worker::JOBS_AT_ONCE) {
             service.tasks.spawn(service.clone().work());
         }

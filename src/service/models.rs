@@ -115,7 +115,7 @@ impl Service {
         let (handle, name) = (self.handle(name).await?, name.to_owned());
         self.detached(|service| async move {
             let _changing = service.handles.changing.lock().await;
-            service.store.delete_model(handle.id).await?;
+            service.freeing(|| service.store.delete_model(handle.id)).await?;
             service.handles.remove(&name);
             lock(&service.running)
                 .values()

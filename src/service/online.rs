@@ -177,7 +177,8 @@ impl Service {
                 Checkpoint::new(&own.live)
             }))
         };
-        let outcome = self.store.revise_model(handle.id, epoch, definition, self.compute(true, change).await?).await;
+        let checkpoint = self.compute(true, change).await?;
+        let outcome = self.freeing(|| self.store.revise_model(handle.id, epoch, definition, checkpoint.clone())).await;
         self.refresh(handle, None).await.and(outcome)
     }
 

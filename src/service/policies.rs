@@ -48,7 +48,7 @@ impl Service {
             let Some(until) = self.store.expired_until(&model, retention).await? else { break };
             self.catch_up(&handle, &mut writer, None).await?;
             self.checkpoint(&handle, &mut writer, until).await?;
-            self.store.expire_samples(&model, until).await?;
+            self.freeing(|| self.store.expire_samples(&model, until)).await?;
             model = self.store.model(model.id).await?;
             // Rows that keep arriving must not keep the other models waiting.
             if model.log_end > end && model.sample_count < retention.max_samples.unwrap_or(u64::MAX).saturating_add(1) {

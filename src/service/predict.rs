@@ -2,9 +2,11 @@
 
 use std::io::{Seek, Write};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use serde::Deserialize;
+use tempfile::SpooledTempFile;
 
 use super::handle::Serving;
 use super::upload::gather;
@@ -13,8 +15,8 @@ use crate::domain::{Code, ColumnName, Document, Result, Warning, read_document};
 use crate::export::{json, json_string};
 use crate::ingest::{Batch, Decimal, Format, Need, ReadOptions, Reading, Shape, StreamReader, read_json};
 
-/// Bytes of rows times parameters up to which a prediction stays on the async threads.
-const INLINE_WORK: usize = 1 << 28;
+/// A reply up to this size needs no disk, which may be full.
+const SPOOLED_FROM: usize = 8 << 20;
 const MOST_HELD_BYTES: usize = 256 << 20;
 
 #[derive(Default, Deserialize)]
@@ -35,11 +37,11 @@ pub struct CsvOptions {
     pub read: ReadOptions,
 }
 
-/// A complete reply, waiting in a file that has no name.
+/// A complete reply, waiting in memory or in a file that has no name.
 pub struct CsvPredictions {
     pub version: u32,
     pub warnings: Vec<Warning>,
-    pub file: std::fs::File,
+    pub file: SpooledTempFile,
 }
 
 /// The version decides how the rows are read, so it is looked for first.
@@ -65,7 +67,7 @@ impl Service {
             None => None,
         };
         let (serving, limits) = (self.serving(&handle, version).await?, self.config.limits);
-        let is_heavy = is_large || body.len() * serving.parameters > INLINE_WORK || mentions(&body, b"\"explain\"");
+        let is_heavy = serving.is_heavy(body.len()) || mentions(&body, b"\"explain\"");
         self.compute(is_heavy, move || {
             let request = read_json(&body, "rows", serving.shape.clone(), limits, decimal)?;
             let options: Options =
@@ -73,6 +75,7 @@ impl Service {
             let table = request.batch.strict()?.table;
             let predictions =
                 serving.predictor.predict(&table, (options.explain == Some(true)).then_some(&*serving.definition))?;
+            handle.predicted.fetch_add(table.rows() as u64, Ordering::Relaxed);
             let mut out = Vec::with_capacity(1024);
             out.extend_from_slice(b"{\"model\":");
             json_string(&serving.definition.name, &mut out);
@@ -89,14 +92,16 @@ impl Service {
     }
 
     pub async fn predict_csv(&self, name: &str, mut body: Pieces, options: CsvOptions) -> Result<CsvPredictions> {
-        let serving = self.serving(&self.handle(name).await?, options.version).await?;
-        let file = tempfile::tempfile_in(&self.config.scratch)?;
+        let handle = self.handle(name).await?;
+        let serving = self.serving(&handle, options.version).await?;
+        let file = tempfile::spooled_tempfile_in(SPOOLED_FROM, &self.config.scratch);
         let mut spool = Spool::new(serving, options, file, self)?;
         loop {
             let (piece, is_last) = gather(&mut body, None).await;
             let is_last = is_last?;
             spool = self.compute(true, move || spool.add(&piece, is_last).map(|()| spool)).await?;
             if is_last {
+                handle.predicted.fetch_add(spool.rows, Ordering::Relaxed);
                 spool.reply.file.rewind()?;
                 return Ok(spool.reply);
             }
@@ -111,13 +116,14 @@ struct Spool {
     kept: Vec<ColumnName>,
     probabilities: bool,
     has_header: bool,
+    rows: u64,
     /// The rows of a sequence, which can only be put in order once they are all there.
     held: Batch,
     reply: CsvPredictions,
 }
 
 impl Spool {
-    fn new(serving: Arc<Serving>, options: CsvOptions, file: std::fs::File, service: &Service) -> Result<Self> {
+    fn new(serving: Arc<Serving>, options: CsvOptions, file: SpooledTempFile, service: &Service) -> Result<Self> {
         let mut shape = Shape::clone(&serving.shape);
         let mut kept: indexmap::IndexSet<ColumnName> =
             serving.definition.declared(crate::domain::ColumnType::Id).cloned().collect();
@@ -129,6 +135,7 @@ impl Spool {
             kept: kept.into_iter().collect(),
             probabilities: options.probabilities,
             has_header: false,
+            rows: 0,
             held: Batch::default(),
             reply: CsvPredictions { version: serving.number, warnings: Vec::new(), file },
             serving,
@@ -158,6 +165,7 @@ impl Spool {
         }
         let predictions = self.serving.predictor.predict(table, None).map_err(|error| batch.locate(error))?;
         writer.csv(&predictions, table, &self.kept, self.probabilities, &mut out);
+        self.rows += table.rows() as u64;
         let blank = (batch.blank > 0).then(|| {
             Warning::new("blank_rows", "rows with no cell at all were skipped, and have no line in the reply")
         });

@@ -77,7 +77,7 @@ impl Service {
     pub async fn erase_samples(&self, name: &str, filter: Vec<(String, String)>) -> Result<Erased> {
         let (handle, name) = (self.handle(name).await?, name.to_owned());
         self.detached(|service| async move {
-            let mut writer = service.writer(&handle).await?;
+            let mut writer = service.freeing(|| service.writer(&handle)).await?;
             let view = handle.view.load_full();
             let keys = if filter.is_empty() {
                 None
@@ -89,8 +89,8 @@ impl Service {
                 service.revise(&handle, &mut writer, &view.definition, move |live| live.purge(keys.as_deref())).await?;
             }
             let (deleted, sample_count) = match keys {
-                None => (service.store.erase_all(handle.id).await?, 0),
-                Some(keys) => service.store.erase(handle.id, &keys).await?,
+                None => (service.freeing(|| service.store.erase_all(handle.id)).await?, 0),
+                Some(keys) => service.freeing(|| service.store.erase(handle.id, &keys)).await?,
             };
             handle.is_untidy.store(true, Ordering::Relaxed);
             service.refresh(&handle, None).await?;

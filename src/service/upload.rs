@@ -153,6 +153,7 @@ impl Upload {
         let room = REPORTED_ERRORS.saturating_sub(self.summary.errors.len());
         self.summary.errors.extend(errors.iter().take(room).map(RowError::from));
         self.summary.rejected += rejected;
+        self.handle.rejected.fetch_add(rejected, std::sync::atomic::Ordering::Relaxed);
         let (definition, mut labelled) = (&self.view.definition, vec![false; table.rows()]);
         for column in definition.targets.iter().filter_map(|target| table.column(target)) {
             let settings = definition.settings(&column.name);
@@ -238,7 +239,7 @@ impl Drop for Upload {
             if let Some(staging) = staging {
                 staging.await.ok();
             }
-            if let Err(error) = service.store.discard(staged).await {
+            if let Err(error) = service.freeing(|| service.store.discard(staged)).await {
                 log_failure("discard", &error);
             }
         });

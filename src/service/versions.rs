@@ -34,7 +34,7 @@ impl Service {
     pub async fn delete_version(&self, name: &str, number: u32) -> Result<()> {
         let handle = self.handle(name).await?;
         self.detached(|service| async move {
-            service.store.delete_version(handle.id, number).await?;
+            service.freeing(|| service.store.delete_version(handle.id, number)).await?;
             service.refresh(&handle, None).await
         })
         .await

@@ -162,9 +162,10 @@ impl Service {
             let rows = (table.rows() as u32..).zip(&block.stamps);
             new_rows.extend(rows.filter(|(_, stamp)| stamp.position >= new_from).map(|(row, _)| row));
             if table.rows() == 0 {
-                table = block.table
+                table = block.table;
+                table.reserve((model.sample_count as usize).saturating_sub(table.rows()));
             } else {
-                table.append(&block.table)
+                table.append(&block.table);
             }
             self.config.limits.check_job_bytes(table.bytes())?;
         }

@@ -109,6 +109,10 @@ impl Store {
         query.fetch_all(&self.readers).await?.into_iter().map(Row::into_job).collect()
     }
 
+    pub async fn job_counts(&self) -> Result<Vec<(String, i64)>> {
+        Ok(sqlx::query_as("SELECT status, COUNT(*) FROM jobs GROUP BY status").fetch_all(&self.readers).await?)
+    }
+
     pub async fn queued_jobs(&self) -> Result<i64> {
         Ok(sqlx::query_scalar("SELECT COUNT(*) FROM jobs WHERE status = 'queued'").fetch_one(&self.readers).await?)
     }

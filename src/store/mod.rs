@@ -77,8 +77,8 @@ fn model_was_deleted() -> Error {
 
 impl From<sqlx::Error> for Error {
     fn from(cause: sqlx::Error) -> Self {
-        // SQLite's codes for a full disk, and for a shared-memory file that cannot grow.
-        const FULL: &[&str] = &["13", "4874"];
+        // SQLite's codes for a full disk, a write past a quota and shared memory that cannot grow, and then PostgreSQL's.
+        const FULL: &[&str] = &["13", "778", "4874", "53100"];
         let error = match &cause {
             sqlx::Error::Database(own) if own.code().is_some_and(|code| FULL.contains(&&*code)) => Self::disk_full(),
             sqlx::Error::Database(own) if own.is_foreign_key_violation() => model_was_deleted(),

@@ -1,7 +1,7 @@
 //! Models' definitions and counters.
 
 use sqlx::any::AnyRow;
-use sqlx::{FromRow, Row};
+use sqlx::{AnyConnection, FromRow, Row};
 
 use super::{Checkpoint, Store, changed_meanwhile, from_json, model_was_deleted, now, to_json};
 use crate::domain::{Code, ColumnName, Definition, Result};
@@ -52,20 +52,10 @@ impl FromRow<'_, AnyRow> for StoredModel {
 
 impl Store {
     pub async fn create_model(&self, definition: &Definition) -> Result<StoredModel> {
-        let sql = "INSERT INTO models (name, created_at, scheduled_at, definition, is_tended) VALUES ($1, $2, $2, $3, $4) ON CONFLICT (name) DO NOTHING RETURNING *";
         let mut tx = self.begin().await?;
-        let model = sqlx::query_as(sql)
-            .bind(&definition.name)
-            .bind(now())
-            .bind(to_json(definition))
-            .bind(is_tended(definition))
-            .fetch_optional(&mut *tx)
-            .await?;
+        let model = insert(&mut tx, definition).await?;
         tx.commit().await?;
-        model.ok_or_else(|| {
-            Code::ModelExists
-                .because(format!("a model named `{}` exists; delete it, or choose another name", definition.name))
-        })
+        Ok(model)
     }
 
     pub async fn find_model(&self, name: &str) -> Result<Option<StoredModel>> {
@@ -84,6 +74,10 @@ impl Store {
     pub async fn models_after(&self, name: &str, limit: usize) -> Result<Vec<StoredModel>> {
         let query = sqlx::query_as("SELECT * FROM models WHERE name > $1 ORDER BY name LIMIT $2");
         Ok(query.bind(name).bind(limit as i64).fetch_all(&self.readers).await?)
+    }
+
+    pub async fn sample_counts(&self) -> Result<Vec<(String, i64)>> {
+        Ok(sqlx::query_as("SELECT name, sample_count FROM models").fetch_all(&self.readers).await?)
     }
 
     /// Those that retrain or have retention.
@@ -121,4 +115,21 @@ impl Store {
 
 fn is_tended(definition: &Definition) -> i64 {
     i64::from(definition.retrain.is_some() || definition.retention.is_some())
+}
+
+pub(super) async fn insert(db: &mut AnyConnection, definition: &Definition) -> Result<StoredModel> {
+    let sql = "INSERT INTO models (name, created_at, scheduled_at, definition, is_tended) VALUES ($1, $2, $2, $3, $4) ON CONFLICT (name) DO NOTHING RETURNING *";
+
+    let model = sqlx::query_as(sql)
+        .bind(&definition.name)
+        .bind(now())
+        .bind(to_json(definition))
+        .bind(is_tended(definition))
+        .fetch_optional(db)
+        .await?;
+
+    model.ok_or_else(|| {
+        Code::ModelExists
+            .because(format!("a model named `{}` exists; delete it, or choose another name", definition.name))
+    })
 }

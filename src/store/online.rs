@@ -7,6 +7,7 @@ use crate::domain::Result;
 use crate::train::online::Live;
 use crate::train::online::control::Loop;
 
+#[derive(Clone)]
 pub struct Checkpoint {
     position: i64,
     data: Vec<u8>,

@@ -40,17 +40,48 @@ impl Store {
         Ok(Self { writer, readers: connect(path, "mode=ro", 4, READER).await? })
     }
 
+    /// Writes a consistent copy into an empty file, while others go on writing.
+    pub async fn copy_into(&self, path: &Path) -> Result<()> {
+        sqlx::query("VACUUM INTO $1").bind(path.to_string_lossy().into_owned()).execute(&self.readers).await?;
+        Ok(())
+    }
+
+    /// Fails unless the file is a whole learnd database that this build can open. Returns how many models it has.
+    pub async fn verify_sqlite(path: &Path) -> Result<i64> {
+        sqlx::any::install_default_drivers();
+        let check = async {
+            let pool = connect(path, "mode=ro", 1, READER).await?;
+            let verdict: String = sqlx::query_scalar("PRAGMA integrity_check(1)").fetch_one(&pool).await?;
+            let counts = sqlx::query_as("SELECT (SELECT COUNT(*) FROM models), MAX(version) FROM _sqlx_migrations")
+                .fetch_one(&pool)
+                .await?;
+            pool.close().await;
+            Ok::<(String, (i64, i64)), Error>((verdict, counts))
+        };
+        let unsound = |cause: String| Code::Damaged.because("it is not a whole learnd database").caused_by(cause);
+        match check.await.map_err(|error| unsound(error.cause.clone().unwrap_or_default()))? {
+            (verdict, _) if verdict != "ok" => Err(unsound(verdict)),
+            (_, (_, schema)) if !MIGRATIONS.version_exists(schema) => Err(too_new(schema)),
+            (_, (models, _)) => Ok(models),
+        }
+    }
+
     /// Gives some free pages back to the file system, and says whether more are left.
     pub async fn shrink(&self) -> Result<bool> {
         let free: i64 = sqlx::query_scalar("PRAGMA freelist_count").fetch_one(&self.readers).await?;
         if free > 0 {
             // The checkpoint also removes deleted rows from the write-ahead log.
-            sqlx::raw_sql("PRAGMA incremental_vacuum(2048); PRAGMA wal_checkpoint(TRUNCATE)")
+            sqlx::raw_sql("PRAGMA incremental_vacuum(256); PRAGMA wal_checkpoint(TRUNCATE)")
                 .execute(&self.writer)
                 .await?;
         }
-        Ok(free > 2048)
+        Ok(free > 256)
     }
+}
+
+pub(super) fn too_new(schema: i64) -> Error {
+    Code::Unsupported
+        .because(format!("the database has schema {schema}, which is newer than this build; upgrade learnd"))
 }
 
 async fn migrate(writer: &AnyPool, path: &Path) -> Result<()> {
@@ -66,8 +97,7 @@ async fn migrate(writer: &AnyPool, path: &Path) -> Result<()> {
         sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy().into_owned()).execute(writer).await?;
     }
     MIGRATIONS.run(writer).await.map_err(|cause| match cause {
-        MigrateError::VersionMissing(schema) => Code::Unsupported
-            .because(format!("the database has schema {schema}, which is newer than this build; upgrade learnd")),
+        MigrateError::VersionMissing(schema) => too_new(schema),
         cause => Error::internal(cause),
     })
 }

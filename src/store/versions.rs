@@ -2,9 +2,9 @@
 
 use sqlx::AnyConnection;
 
-use super::{Claim, Store, from_json, jobs, model_was_deleted, now, to_json};
+use super::{Claim, Store, StoredModel, from_json, jobs, model_was_deleted, models, now, to_json};
 use crate::domain::time::rfc3339;
-use crate::domain::{Code, Error, Progress, Result};
+use crate::domain::{Code, Definition, Error, Progress, Result};
 use crate::encode::PinnedTypes;
 use crate::model::Predictor;
 use crate::train::Version;
@@ -93,6 +93,25 @@ impl Store {
         query.bind(promotion.reason).execute(&mut *tx).await?;
         tx.commit().await?;
         Ok(promotion.activates.then_some(number))
+    }
+
+    /// Stores and activates a version from elsewhere, with its model unless it `adds` to one. Returns the model and the number.
+    pub async fn import(&self, definition: &Definition, version: NewVersion, adds: bool) -> Result<(i64, u32)> {
+        let mut tx = self.begin().await?;
+        let sql = "UPDATE models SET is_held = 1 WHERE name = $1 RETURNING *";
+        let model = match sqlx::query_as::<_, StoredModel>(sql).bind(&definition.name).fetch_optional(&mut *tx).await? {
+            Some(model) if adds && model.definition.targets == definition.targets => model,
+            Some(_) => {
+                let advice = "choose another with `?name=`, or if the targets are the same add the version to it with `?add=true`";
+                return Err(Code::ModelExists.because(format!("a model named `{}` exists; {advice}", definition.name)));
+            }
+            None => models::insert(&mut tx, definition).await?,
+        };
+        let types = version.types.clone();
+        let number = insert(&mut tx, model.id, None, model.log_end, version).await?;
+        activate(&mut tx, model.id, number, &types).await?;
+        tx.commit().await?;
+        Ok((model.id, number))
     }
 
     /// Activates a version by hand, which holds back automatic promotion.

@@ -65,7 +65,7 @@ pub fn warnings(data: &Dataset, histories: &[History], metrics: &Metrics, evalua
 
 /// Columns by which neighbouring rows nearly always agree on a target.
 fn leaks(data: &Dataset) -> Vec<Warning> {
-    let mut rows = sample(&data.split.usable, 1024);
+    let mut rows = sample(&data.split.usable, if data.features.len() > 256 { 256 } else { 1024 });
     // Tied values must not keep the stored order, in which labels often come in runs.
     rows.shuffle(&mut seeded(0, 0));
     let columns = data.schema.features_by_column();

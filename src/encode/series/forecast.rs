@@ -88,6 +88,10 @@ impl Forecast {
         scales.collect()
     }
 
+    pub fn is_sound(&self, window: usize, horizon: usize) -> bool {
+        self.factors.dim() == (horizon, window.min(MOST_LAGS) + 1)
+    }
+
     /// The value `lead` steps after the window, which has no missing values.
     pub fn estimate(&self, window: &[f32], lead: usize) -> f32 {
         let factors = self.factors.row(lead - 1);

@@ -121,6 +121,17 @@ impl Series {
         }))
     }
 
+    pub fn is_sound(&self, features: usize, targets: usize) -> bool {
+        let Sequence { window, horizon } = self.sequence;
+        (1..=4096).contains(&window)
+            && horizon <= 1024
+            && self.roles.len() == features
+            && self.targets.len() == if horizon > 0 { targets } else { 0 }
+            && self.targets.iter().all(|(feature, forecast)| {
+                *feature < features && forecast.as_ref().is_none_or(|own| own.is_sound(window, horizon))
+            })
+    }
+
     /// Steps before the row itself.
     fn length(&self) -> usize {
         self.sequence.window - usize::from(self.sequence.horizon == 0)

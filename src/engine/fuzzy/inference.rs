@@ -101,6 +101,12 @@ impl Output {
         Self { peaks: terms.iter().map(|term| term.peak() as f32).collect(), variable, range, zero, curves }
     }
 
+    pub fn is_sound(&self) -> bool {
+        (1..64).contains(&self.peaks.len())
+            && self.variable.terms(true).len() == self.peaks.len()
+            && self.curves.len() == (1 + self.peaks.len()) * STRIDE
+    }
+
     fn curve(&self, term: usize) -> &[f32] {
         &self.curves[(1 + term) * STRIDE..][..STRIDE]
     }

@@ -23,7 +23,7 @@ use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
 use crate::domain::plan::{Aggregation, Conjunction, Defuzzifier, FuzzyPlan};
 use crate::domain::term::MOST_TERMS;
 use crate::domain::{Plan, Result};
-use crate::encode::{FeatureKind, Inputs};
+use crate::encode::{Feature, FeatureKind, Inputs};
 use crate::math::bits::Ones;
 use crate::math::loss::Head;
 use crate::math::statistics::sample;
@@ -375,6 +375,28 @@ impl Engine for Fuzzy {
         let mut scratch = Scratch::default();
         self.fuzzify(inputs, row, &mut scratch);
         Some(self.as_rules(|premise| premise.strength(self.logic.conjunction, &scratch.degrees)))
+    }
+
+    fn is_sound(&self, features: &[Feature], heads: &[Head]) -> bool {
+        let fits = |(target, &head): (&Target, &Head)| {
+            let outcomes = target.output.as_ref().map_or(head.width(), |output| output.peaks.len());
+            let is_known = |(terms, own): (&serde_bytes::ByteBuf, &memory::Situation)| {
+                terms.len() == features.len()
+                    && terms.iter().all(|&term| term < 64)
+                    && own.evidence.iter().all(|own| usize::from(own.0) < outcomes)
+            };
+            target.head == head
+                && target.output.as_ref().map_or(head != Head::Number, Output::is_sound)
+                && target.tree.is_sound(&self.variables, outcomes)
+                && target.memory.0.iter().all(is_known)
+        };
+        (self.variables.len(), self.targets.len()) == (features.len(), heads.len())
+            && self
+                .variables
+                .iter()
+                .all(|variable| variable.len() <= MOST_TERMS && (variable.len() > 0 || !variable.is_ordered()))
+            && self.settings.half_life > 0
+            && self.targets.iter().zip(heads).all(fits)
     }
 
     fn frozen(&self) -> Self {

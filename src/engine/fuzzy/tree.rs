@@ -74,6 +74,26 @@ impl Tree {
         }
     }
 
+    /// Each place is reached once, from a later fork, so that every search ends.
+    pub fn is_sound(&self, variables: &[Variable], outcomes: usize) -> bool {
+        let mut reached = foldhash::HashSet::default();
+        let leads_on = |(index, fork): (usize, &Fork)| {
+            let places = -(self.premises.len() as i64)..index as i64;
+            fork.variable < variables.len()
+                && fork.sides.iter().all(|&(_, place)| places.contains(&place.into()) && reached.insert(place))
+        };
+        let exists = |&(variable, terms): &(usize, u64)| {
+            variables
+                .get(variable)
+                .is_some_and(|own| Ones(terms).all(|term| term < own.len() || term == usize::from(MISSING)))
+        };
+        let fits = |premise: &Premise| {
+            premise.conditions.iter().all(exists)
+                && premise.evidence.iter().chain(&premise.conclusions).all(|own| usize::from(own.0) < outcomes)
+        };
+        self.forks.iter().enumerate().all(leads_on) && self.premises.iter().all(fits)
+    }
+
     /// Each rule that fires, as its outcome and strength.
     #[inline]
     pub fn fire(&self, norm: Conjunction, degrees: &[Degrees], found: &[usize], fired: &mut Vec<(u16, f32)>) {

@@ -20,9 +20,9 @@ use self::full_batch::FullBatch;
 use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
 use crate::domain::Result;
 use crate::domain::plan::{Optimizer, Training};
-use crate::encode::Inputs;
 use crate::encode::dense::{DenseEncoder, DenseRows};
-use crate::math::loss::Objective;
+use crate::encode::{Feature, Inputs};
+use crate::math::loss::{Head, Objective};
 use crate::math::network::{InputShape, Network, Pass, Topology, Workspace};
 use crate::math::optimizer::{Descent, Rule};
 use crate::math::{Floats, Rng, padded};
@@ -82,6 +82,14 @@ impl Neural {
     /// The options in use, defaults included.
     pub fn training(&self) -> Training {
         self.settings.to_plan()
+    }
+
+    pub fn encoder(&self) -> &DenseEncoder {
+        &self.encoder
+    }
+
+    pub fn objective(&self) -> &Objective {
+        &self.objective
     }
 
     pub fn network(&self) -> &Network {
@@ -202,6 +210,15 @@ impl Engine for Neural {
             }
         });
         predictions
+    }
+
+    fn is_sound(&self, features: &[Feature], heads: &[Head]) -> bool {
+        let topology = self.network.topology();
+        self.objective.heads == heads
+            && self.encoder.is_sound(features)
+            && self.encoder.shape() == topology.input
+            && topology.layers[topology.output()].width == self.objective.units()
+            && self.names.as_ref().is_none_or(|names| names.len() == topology.output())
     }
 
     fn frozen(&self) -> Self {

@@ -25,8 +25,8 @@ use super::rule::Rule;
 use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
 use crate::domain::plan::Variant;
 use crate::domain::{Plan, Result};
-use crate::encode::Inputs;
 use crate::encode::boolean::{BooleanEncoder, BooleanRows};
+use crate::encode::{Feature, Inputs};
 use crate::math::bits::{LINE_BITS, Line, words_mut};
 use crate::math::loss::{Head, columns};
 use crate::math::simd::dispatch;
@@ -272,6 +272,17 @@ impl Engine for Tsetlin {
         let mut votes = vec![Vec::new(); self.teams.len()];
         self.teams.iter().zip(&mut votes).for_each(|(team, votes)| self.votes(team, inputs.row(row), votes));
         Some(self.as_rules(|team, clause| votes[team][clause]))
+    }
+
+    fn is_sound(&self, features: &[Feature], heads: &[Head]) -> bool {
+        let (teams, clauses) = (heads.iter().map(|head| head.width()).sum::<usize>(), self.settings.clauses);
+        self.heads == heads
+            && (0..self.encoder.literals()).all(|literal| self.encoder.literal(literal).0 < features.len())
+            && [self.ranges.len(), self.calibrations.len()] == [heads.len(); 2]
+            && self.teams.len() == teams
+            && self.teams.iter().all(|team| team.is_sound(clauses, self.encoder.width(), self.encoder.literals()))
+            && (self.measures.is_empty()
+                || (self.measures.len() == teams && self.measures.iter().all(|own| own.len() == clauses)))
     }
 
     fn frozen(&self) -> Self {

@@ -60,6 +60,15 @@ impl Team {
         team
     }
 
+    pub fn is_sound(&self, clauses: usize, width: usize, literals: usize) -> bool {
+        (self.weights.len(), self.width) == (clauses, width)
+            && self.includes.len() == clauses * width
+            && [0, self.includes.len() * LOW_PLANES].contains(&self.counters.len())
+            && self.weights.iter().all(|weight| weight.unsigned_abs() < 1 << 30)
+            && (0..clauses)
+                .all(|clause| crate::math::bits::ones(self.included(clause)).all(|literal| literal < literals))
+    }
+
     pub fn frozen(&self) -> Self {
         Self {
             includes: self.includes.clone(),

@@ -14,6 +14,7 @@ mod tests;
 
 pub use super::activation::Dropout;
 pub use forward::{Pass, Workspace};
+pub use lookup::RAMP_SCALE;
 pub use topology::{InputShape, Layer, Layout, Link, Topology};
 
 use ndarray::{ArrayView2, ArrayViewMut2, s};
@@ -151,18 +152,6 @@ impl Parameters<'_> {
 
 /// Turns `matrix[rows, padded width]` into `result[width, padded rows]`.
 fn transpose(matrix: &[f32], rows: usize, width: usize, result: &mut Floats) {
-    // Whole squares of padding let the compiler use shuffles, and cost nothing as they hold zeros.
-    const SIDE: usize = 4;
-    let (stride, result_stride) = (padded(width), padded(rows));
-    result.grow(width.next_multiple_of(SIDE) * result_stride);
-    let (matrix, result) = (matrix.as_chunks::<SIDE>().0, result.as_chunks_mut::<SIDE>().0);
-    for top in (0..rows).step_by(SIDE) {
-        for left in 0..width.div_ceil(SIDE) {
-            let at = |row: usize| matrix.get((top + row) * (stride / SIDE) + left).copied().unwrap_or_default();
-            let square: [[f32; SIDE]; SIDE] = std::array::from_fn(at);
-            for column in 0..SIDE {
-                result[(left * SIDE + column) * (result_stride / SIDE) + top / SIDE] = square.map(|row| row[column]);
-            }
-        }
-    }
+    result.grow(padded(width) * padded(rows));
+    super::transpose(matrix, padded(width), rows, width, result, padded(rows));
 }

@@ -1,10 +1,11 @@
 //! Ranks the user's own columns by how much worse the predictions get when one is shuffled.
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::domain::ColumnName;
 use crate::engine::Engine;
 use crate::math::statistics::sample;
 use crate::math::{parallel, seeded};
@@ -25,14 +26,21 @@ pub fn importances<E: Engine>(member: &E, fold: &Fold, work: usize, data: &Datas
     let rows = if fold.validation.len() >= 20 { &fold.validation } else { &fold.train };
     let mut rows = sample(rows, (work / 40 / columns.len()).clamp((32_768 / columns.len()).clamp(32, 256), 2048));
     rows.shuffle(&mut seeded(0, 0));
-    let (inputs, all): (_, Vec<u32>) = (data.inputs.select(&rows), (0..rows.len() as u32).collect());
-    let losses = |features: &[usize]| {
-        let mut inputs = inputs.clone();
-        features.iter().for_each(|&feature| inputs.rotate(feature));
+    // Several columns share a call, each with a copy of the rows, since engines are quicker on many.
+    let copies = (512 / rows.len()).clamp(1, columns.len());
+    let repeated = rows.repeat(copies);
+    let (inputs, all): (_, Vec<u32>) = (data.inputs.select(&repeated), (0..repeated.len() as u32).collect());
+    let losses = |columns: &[(&ColumnName, Vec<usize>)]| {
+        let (mut inputs, span) = (inputs.clone(), |copy: usize| copy * rows.len()..(copy + 1) * rows.len());
+        for (copy, (_, features)) in columns.iter().enumerate() {
+            features.iter().for_each(|&feature| inputs.rotate(feature, span(copy)));
+        }
         let outputs = inputs.unframed(member.predict(&member.encode(&inputs), &all), &all, truth.heads);
-        truth.outcomes(&rows, &outputs).map(|outcomes| outcomes.loss()).collect::<Vec<f64>>()
+        let loss =
+            |copy| truth.outcomes(&rows, &outputs.slice(s![span(copy), ..]).to_owned()).map(|own| own.loss()).collect();
+        (0..columns.len().max(1)).map(loss).collect::<Vec<Vec<f64>>>()
     };
-    let (intact, shuffled) = (losses(&[]), parallel::map(&columns, |(_, features)| losses(features)));
+    let (intact, shuffled) = (losses(&[]).remove(0), parallel::map(columns.chunks(copies), losses).concat());
     Array2::from_shape_fn((columns.len(), intact.len()), |(column, target)| shuffled[column][target] - intact[target])
 }
 
