@@ -75,6 +75,8 @@ CREATE TABLE jobs (
     attempts BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
     started_at BIGINT,
+    -- When its worker last showed that it lives. Only instances that share a database need it.
+    heartbeat_at BIGINT NOT NULL DEFAULT 0,
     finished_at BIGINT,
     version BIGINT,
     activated BIGINT,

@@ -7,6 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rand::distr::{Alphanumeric, SampleString};
 
+const KEY_FILE: &str = "api-key";
+
+/// Reads the key of a directory that a server may be using.
+pub fn read_key(path: &Path) -> Result<Vec<u8>> {
+    let advice = "a server makes one only if it needs a key and was given none";
+    std::fs::read(path.join(KEY_FILE)).with_context(|| format!("there is no key in {}; {advice}", path.display()))
+}
+
 /// While this lives, no other process can open the directory.
 pub struct DataDir {
     pub path: PathBuf,
@@ -40,7 +48,7 @@ impl DataDir {
     }
 
     pub fn key_file(&self) -> PathBuf {
-        self.path.join("api-key")
+        self.path.join(KEY_FILE)
     }
 
     /// The key that is kept here, which the first call makes.

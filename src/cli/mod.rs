@@ -2,6 +2,7 @@
 
 mod client;
 mod data_dir;
+mod database;
 mod predict;
 mod restore;
 mod serve;
@@ -41,6 +42,13 @@ enum Command {
     Predict(predict::Options),
     /// Put a backup in a data directory
     Restore(restore::Options),
+    /// Copy a data directory into an empty PostgreSQL database
+    Migrate(database::Migration),
+    /// Print the key that the server made for itself
+    Key {
+        #[arg(long, env = "LEARND_DATA_DIR", default_value = "learnd-data")]
+        data_dir: std::path::PathBuf,
+    },
     /// Succeed if the server on this machine is ready
     Health {
         /// The address that it listens on
@@ -60,11 +68,13 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Train(options) => train::run(options),
         Command::Predict(options) => predict::run(options),
         Command::Restore(options) => tokio::runtime::Runtime::new()?.block_on(restore::run(options)),
+        Command::Migrate(options) => tokio::runtime::Runtime::new()?.block_on(database::migrate(options)),
         Command::Health { listen } => {
             Client::on(listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "localhost:"))
                 .json("GET", "/health/ready", None)
                 .map(drop)
         }
+        Command::Key { data_dir } => print(&data_dir::read_key(&data_dir)?),
         Command::Openapi => print(crate::http::specification().as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

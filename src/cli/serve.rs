@@ -2,18 +2,19 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::data_dir::DataDir;
+use super::database::{is_postgres, open_postgres, open_sqlite};
 use super::with_cause;
 use crate::domain::Limits;
 use crate::http::{self, Keys};
 use crate::math::simd::Instructions;
 use crate::service::{Config, Service};
-use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,7 +24,7 @@ pub struct Options {
     /// Holds the database and the generated key
     #[arg(long, env = "LEARND_DATA_DIR", default_value = "learnd-data")]
     data_dir: PathBuf,
-    /// A database elsewhere, as sqlite://PATH [default: learnd.db in the data directory]
+    /// postgres://USER:PASSWORD@HOST/DATABASE for several instances, or sqlite://PATH [default: learnd.db in the data directory]
     #[arg(long, env = "LEARND_DATABASE_URL", hide_env_values = true)]
     database_url: Option<String>,
     /// Threads that a job trains on; 0 only serves [default: one for each core]
@@ -35,6 +36,9 @@ pub struct Options {
     /// A second key, which can only predict
     #[arg(long, env = "LEARND_PREDICT_KEY", hide_env_values = true)]
     predict_key: Option<String>,
+    /// On PostgreSQL, how long a job's instance may be silent before another takes the job over
+    #[arg(long, env = "LEARND_JOB_LEASE_SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u64).range(2..86_400))]
+    job_lease_seconds: u64,
     /// Log level or filter. `debug` adds a line for every prediction. Logs are JSON unless on a terminal
     #[arg(long, env = "LEARND_LOG", default_value = "info")]
     log: String,
@@ -63,30 +67,24 @@ pub fn run(options: Options) -> Result<()> {
 }
 
 async fn serve(options: Options) -> Result<()> {
-    let data_dir = DataDir::open(&options.data_dir)?;
+    let url = options.database_url.as_deref().filter(|url| !url.is_empty());
+    let data_dir = (!url.is_some_and(is_postgres)).then(|| DataDir::open(&options.data_dir)).transpose()?;
     let listener = TcpListener::bind(&options.listen).await;
     let listener = listener
         .with_context(|| format!("cannot listen on {}; choose another address with --listen", options.listen))?;
     let address = listener.local_addr()?;
-    let keys = keys(&options, address.ip().is_loopback(), &data_dir)?;
-    let database = match options.database_url.as_deref().filter(|url| !url.is_empty()) {
-        None => data_dir.database(),
-        Some(url) => url
-            .strip_prefix("sqlite://")
-            .or(url.strip_prefix("sqlite:"))
-            .context("--database-url must start with sqlite://")?
-            .into(),
+    let keys = keys(&options, address.ip().is_loopback(), data_dir.as_ref())?;
+    let store = match &data_dir {
+        Some(data_dir) => open_sqlite(url, data_dir).await?,
+        None => open_postgres(url.unwrap_or_default()).await?,
     };
-    let store = Store::open_sqlite(&database)
-        .await
-        .map_err(with_cause)
-        .with_context(|| format!("cannot open {}", database.display()))?;
     let config = Config {
         limits: Limits { max_job_bytes: options.limits.max_job_bytes.or_else(usable_memory), ..options.limits },
         train_threads: options
             .train_threads
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
-        scratch: data_dir.path.clone(),
+        job_lease: Duration::from_secs(options.job_lease_seconds),
+        scratch: data_dir.as_ref().map_or_else(std::env::temp_dir, |own| own.path.clone()),
     };
     let service = Service::start(store, config).await.map_err(with_cause)?;
     let (stopping, signal) = (service.stopping.clone(), stop_signal()?);
@@ -101,7 +99,7 @@ async fn serve(options: Options) -> Result<()> {
     Ok(outcome?)
 }
 
-fn keys(options: &Options, is_loopback: bool, data_dir: &DataDir) -> Result<Keys> {
+fn keys(options: &Options, is_loopback: bool, data_dir: Option<&DataDir>) -> Result<Keys> {
     // Compose passes an unset variable on as an empty one.
     let [mut api, predict] =
         [&options.api_key, &options.predict_key].map(|key| key.clone().filter(|key| !key.is_empty()));
@@ -112,9 +110,11 @@ fn keys(options: &Options, is_loopback: bool, data_dir: &DataDir) -> Result<Keys
         bail!("--predict-key must differ from --api-key");
     }
     if api.is_none() && (predict.is_some() || !is_loopback) {
+        let data_dir =
+            data_dir.context("instances on PostgreSQL must share one key, so none is made; give it with --api-key")?;
         api = Some(data_dir.key()?);
         tracing::info!(
-            "requests need a key, sent as `Authorization: Bearer <key>`; read it with: cat {}",
+            "requests need a key, sent as `Authorization: Bearer <key>`; read it with `learnd key`, or from {}",
             data_dir.key_file().display()
         );
     }

@@ -21,6 +21,10 @@ impl Scale {
         ((value - self.center) / self.spread).clamp(-1e6, 1e6) as f32
     }
 
+    pub fn undo_term(self, term: &Term) -> Term {
+        term.moved(|own| self.center + self.spread * own, self.spread)
+    }
+
     #[inline]
     pub fn undo(self, value: f32) -> f64 {
         (self.center + self.spread * f64::from(value)).clamp(f64::MIN, f64::MAX)

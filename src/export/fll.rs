@@ -51,8 +51,7 @@ fn shape(term: &Term) -> String {
 }
 
 fn numbers(name: String, terms: Vec<Term>, scale: Scale) -> Written {
-    let terms: Vec<Term> =
-        terms.iter().map(|term| term.moved(|own| scale.center + scale.spread * own, scale.spread)).collect();
+    let terms: Vec<Term> = terms.iter().map(|term| scale.undo_term(term)).collect();
     let range =
         terms.iter().map(Term::extent).fold((f64::MAX, f64::MIN), |all, own| (all.0.min(own.0), all.1.max(own.1)));
     let mut names = Names::default();

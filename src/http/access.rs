@@ -8,6 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method};
 use subtle::ConstantTimeEq;
 
+use super::dashboard::ASSETS;
 use crate::domain::{Code, Result};
 
 const COOKIE_NAME: &str = "learnd_key=";
@@ -22,7 +23,9 @@ pub struct Keys {
 impl Keys {
     pub(super) fn admit(&self, request: &Request) -> Result<()> {
         let (path, headers) = (request.uri().path(), request.headers());
-        if matches!(path, "/health" | "/health/ready" | "/v2/health/live" | "/v2/health/ready") {
+        if matches!(path, "/health" | "/health/ready" | "/v2/health/live" | "/v2/health/ready")
+            || ASSETS.iter().any(|asset| asset.0 == path)
+        {
             return Ok(());
         }
         let Some(api) = &self.api else { return admit_local(headers) };
@@ -52,6 +55,12 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 fn cookie(headers: &HeaderMap) -> Option<&str> {
     text(headers, COOKIE)?.split(';').find_map(|pair| pair.trim().strip_prefix(COOKIE_NAME))
+}
+
+/// The cookie that stands for a request's bearer key. Behind TLS it is never sent without it.
+pub(super) fn session_cookie(headers: &HeaderMap) -> String {
+    let secure = if text(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https:")) { "; Secure" } else { "" };
+    format!("{COOKIE_NAME}{}; Path=/; HttpOnly; SameSite=Strict{secure}", bearer(headers).unwrap_or_default())
 }
 
 fn only_predicts(method: &Method, path: &str) -> bool {

@@ -9,7 +9,7 @@ use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, Method, Uri};
 use axum::response::{IntoResponse, Response};
 
-use super::{Keys, inference, metrics, problem};
+use super::{Keys, dashboard, inference, metrics, problem};
 use crate::domain::{Error, excerpt};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -32,6 +32,8 @@ where
             problem::write(error, label, &mut response);
             if uri.path().starts_with("/v2") {
                 inference::write_error(error, &mut response);
+            } else if method == Method::GET && dashboard::is_page(uri.path()) {
+                response = dashboard::error_page(error, response.status());
             }
         }
         let (status, took) = (response.status().as_u16(), started.elapsed());

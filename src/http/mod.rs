@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod dashboard;
 mod extract;
 mod gate;
 mod inference;
@@ -64,6 +65,7 @@ fn router(service: Service) -> Router {
     };
     Router::from(routes())
         .merge(inference::routes())
+        .merge(dashboard::routes())
         .merge(docs)
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)

@@ -104,7 +104,7 @@ impl<'a> Part<'a> {
                     if steps as f32 * (1.0 - decay) > 18.0 {
                         1.0
                     } else {
-                        (1.0 - f64::from(decay).powi(steps as i32)) as f32
+                        (1.0 - f64::from(decay).powf(steps.into())) as f32
                     }
                 };
                 let root = filled(ADAM_SQUARE_DECAY).sqrt();

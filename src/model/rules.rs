@@ -5,6 +5,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::Predictor;
+use crate::domain::term::Term;
 use crate::domain::time::{DAY, rfc3339};
 use crate::domain::{Cell, Code, Result};
 use crate::encode::boolean::Test;
@@ -76,6 +77,23 @@ impl Predictor {
         let influence = |rule: &rule::Rule| rule.weight.abs() * rule.coverage.max(1e-9).sqrt();
         rules.sort_by(|a, b| influence(b).total_cmp(&influence(a)));
         Ok(self.in_words(rules.split_off(start.min(rules.len()))))
+    }
+
+    /// A fuzzy model's numeric columns, each with its terms in its own units.
+    pub fn terms(&self) -> Vec<(String, Vec<Term>)> {
+        let super::Ensemble::Fuzzy(members) = &self.ensemble else { return Vec::new() };
+        let columns = members[0].variables.iter().zip(self.schema.features()).filter_map(|(variable, feature)| {
+            let (FeatureKind::Number(scale), 0, false) =
+                (feature.kind, feature.lag, feature.is_lead || variable.len() < 2)
+            else {
+                return None;
+            };
+            Some((
+                self.schema.columns[feature.column].name.to_string(),
+                variable.terms(false).iter().map(|term| scale.undo_term(term)).collect(),
+            ))
+        });
+        columns.collect()
     }
 
     pub(super) fn in_words(&self, rules: Vec<rule::Rule>) -> impl Iterator<Item = Rule> {

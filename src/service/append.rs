@@ -39,6 +39,13 @@ struct Waiting {
     reply: oneshot::Sender<Result<UploadSummary>>,
 }
 
+impl Writer {
+    /// How far the live state in memory has learned.
+    pub fn position(&self) -> Option<i64> {
+        self.learner.as_ref().map(|learner| learner.live.position)
+    }
+}
+
 impl View {
     /// Those of the names that the model does not know, unless they are too many.
     pub(super) fn new_columns<'a>(

@@ -114,8 +114,8 @@ impl Registry {
         self.by_name.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
     }
 
-    pub fn remove(&self, name: &str) {
-        self.by_name.write().unwrap_or_else(PoisonError::into_inner).remove(name);
+    pub fn remove(&self, handle: &Handle) {
+        self.by_name.write().unwrap_or_else(PoisonError::into_inner).retain(|_, own| own.id != handle.id);
     }
 
     fn insert(&self, model: StoredModel) -> Arc<Handle> {
@@ -193,6 +193,9 @@ impl Service {
     }
 
     async fn load_serving(&self, handle: &Handle, number: Option<u32>) -> Result<Arc<Serving>> {
+        if self.store.is_shared() && number.or(handle.view.load().active_version).is_none() {
+            self.refresh(handle, None).await?;
+        }
         let _loading = handle.loading.lock().await;
         let view = handle.view.load_full();
         let Some(number) = number.or(view.active_version) else {

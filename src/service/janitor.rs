@@ -29,7 +29,11 @@ impl Service {
                 }
             }
             report(self.tend_all().await);
-            report(self.shrink().await);
+            report(if self.store.is_shared() {
+                self.store.recover_jobs(self.config.job_lease.as_millis() as i64).await
+            } else {
+                self.shrink().await
+            });
             if round % 60 == 0 {
                 report(self.store.expire_receipts(now() - 24 * HOUR).await);
                 report(self.store.sweep_staged(now() - 24 * HOUR).await);

@@ -109,6 +109,9 @@ impl Service {
         {
             running.ended.cancelled().await;
         }
+        if job.activated == Some(true) && self.store.is_shared() {
+            self.follow_models().await?;
+        }
         Ok(self.with_progress(job))
     }
 
@@ -138,7 +141,7 @@ impl Service {
 
     /// A job that has ended stays as it is.
     pub async fn cancel_job(&self, id: &str) -> Result<Job> {
-        let (number, progress) = (id.parse().map_err(|_| no_job(id))?, self.progress(id).unwrap_or_default());
+        let (number, progress) = (id.parse().map_err(|_| no_job(id))?, self.progress(id));
         let cancel = |service: Self| async move {
             service.store.cancel_job(number, progress).await?;
             lock(&service.running).get(&number).into_iter().for_each(|running| running.cancel());

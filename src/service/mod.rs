@@ -8,7 +8,9 @@ mod jobs;
 mod models;
 mod observe;
 mod online;
+mod overview;
 mod page;
+mod peers;
 mod policies;
 mod predict;
 mod reserve;
@@ -31,6 +33,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::jobs::JobQuery;
 pub use self::models::Model;
+pub use self::overview::Overview;
 pub use self::page::{Page, PageQuery};
 pub use self::predict::{CsvOptions, CsvPredictions};
 pub use self::samples::Erased;
@@ -54,6 +57,8 @@ pub struct Config {
     pub limits: Limits,
     /// With 0, this instance only serves.
     pub train_threads: usize,
+    /// How long a job's worker may be silent before another instance takes over.
+    pub job_lease: std::time::Duration,
     /// Where replies are spooled.
     pub scratch: PathBuf,
 }
@@ -87,7 +92,9 @@ impl Service {
     /// Clears up after the last process, and starts the background work.
     pub async fn start(store: Store, config: Config) -> Result<Self> {
         // A full disk must not keep the stored versions from serving.
-        if let Err(error) = store.recover_jobs().await.and(store.sweep_staged(i64::MAX).await) {
+        if !store.is_shared()
+            && let Err(error) = store.recover_jobs(0).await.and(store.sweep_staged(i64::MAX).await)
+        {
             log_failure("recovery", &error);
         }
         let service = Self(Arc::new(Shared {
@@ -101,7 +108,11 @@ impl Service {
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
         }));
-        service.fill_reserve().ok();
+        if service.store.is_shared() {
+            service.tasks.spawn(service.clone().follow_peers());
+        } else {
+            service.fill_reserve().ok();
+        }
         for _ in 0..service.config.train_threads.min(worker::JOBS_AT_ONCE) {
             service.tasks.spawn(service.clone().work());
         }

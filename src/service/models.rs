@@ -78,7 +78,15 @@ impl From<StoredModel> for Model {
 impl Service {
     pub async fn create_model(&self, definition: Definition) -> Result<Model> {
         self.config.limits.check_columns(definition.targets.len().max(definition.columns.len()))?;
-        self.detached(|service| async move { Ok(service.store.create_model(&definition).await?.into()) }).await
+        self.detached(|service| async move {
+            let model = service.store.create_model(&definition).await?;
+            // Another instance may have deleted a model of this name a moment ago.
+            if service.store.is_shared() {
+                service.follow_models().await?;
+            }
+            Ok(model.into())
+        })
+        .await
     }
 
     pub async fn list_models(&self, query: PageQuery) -> Result<Page<Model>> {
@@ -112,11 +120,11 @@ impl Service {
     }
 
     pub async fn delete_model(&self, name: &str) -> Result<()> {
-        let (handle, name) = (self.handle(name).await?, name.to_owned());
+        let handle = self.handle(name).await?;
         self.detached(|service| async move {
             let _changing = service.handles.changing.lock().await;
             service.freeing(|| service.store.delete_model(handle.id)).await?;
-            service.handles.remove(&name);
+            service.handles.remove(&handle);
             lock(&service.running)
                 .values()
                 .filter(|running| running.model == handle.id)

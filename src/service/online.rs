@@ -18,7 +18,7 @@ const INLINE_WORK: usize = 1 << 17;
 
 /// A live state in memory.
 pub struct Learner {
-    live: Box<Live>,
+    pub live: Box<Live>,
     epoch: i64,
     /// The position of the last checkpoint that this process knows of, and when it learned of it.
     saved: (i64, Instant),
@@ -78,8 +78,11 @@ impl Service {
             }
             (known, _) => Box::pin(self.replay(handle, known)).await,
         };
-        // After a failure nothing stale may answer, and the next request starts from the checkpoint.
-        let learner = writer.learner.insert(learned.inspect_err(|_| handle.live.store(None))?);
+        // After a failure the next request starts from the checkpoint. Only while the database is away may a stale state answer.
+        let learner = writer.learner.insert(
+            learned
+                .inspect_err(|error| handle.live.store(served.clone().filter(|_| error.code == Code::Unavailable)))?,
+        );
         let serving = served.filter(|_| before == Some((learner.epoch, learner.live.position))).unwrap_or_else(|| {
             Serving::new(learner.live.version, Arc::new(learner.live.snapshot()), &handle.view.load().definition)
         });

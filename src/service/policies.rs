@@ -6,6 +6,8 @@ use crate::domain::policy::{Retention, Retrain};
 use crate::domain::{Plan, Result};
 use crate::store::{StoredModel, now};
 
+const ROUNDS: usize = 100;
+
 impl Service {
     pub(super) async fn tend(&self, model: StoredModel) -> Result<()> {
         if let Some(retrain) = model.definition.retrain {
@@ -39,19 +41,16 @@ impl Service {
         if self.store.expire_results(model.id, retention).await? {
             self.refresh(&*self.handle(&name).await?, None).await?;
         }
-        while !self.stopping.is_cancelled() && self.store.expired_until(&model, retention).await?.is_some() {
+        // Rows that keep arriving must not keep the other models waiting for ever.
+        for _ in (0..ROUNDS).take_while(|_| !self.stopping.is_cancelled()) {
+            let Some(until) = self.store.expired_until(&model, retention).await? else { break };
             let handle = self.handle(&name).await?;
             let mut writer = self.writer(&handle).await?;
-            // What was read before the lock may have been erased since.
-            let end = model.log_end;
-            model = self.store.model(model.id).await?;
-            let Some(until) = self.store.expired_until(&model, retention).await? else { break };
             self.catch_up(&handle, &mut writer, None).await?;
             self.checkpoint(&handle, &mut writer, until).await?;
             self.freeing(|| self.store.expire_samples(&model, until)).await?;
-            model = self.store.model(model.id).await?;
-            // Rows that keep arriving must not keep the other models waiting.
-            if model.log_end > end && model.sample_count < retention.max_samples.unwrap_or(u64::MAX).saturating_add(1) {
+            let count = std::mem::replace(&mut model, self.store.model(handle.id).await?).sample_count;
+            if count.saturating_sub(model.sample_count) < 10_000 {
                 break;
             }
         }

@@ -26,6 +26,8 @@ pub struct Running {
     started: Instant,
     canceled: CancellationToken,
     progress: Mutex<Progress>,
+    /// Earlier reports, thinned out, for a curve.
+    losses: Mutex<Vec<Progress>>,
     /// Canceled once the outcome is stored, and any new active version serves.
     pub ended: CancellationToken,
 }
@@ -33,6 +35,10 @@ pub struct Running {
 impl Running {
     pub fn cancel(&self) {
         self.canceled.cancel();
+    }
+
+    pub fn losses(&self) -> Vec<Progress> {
+        lock(&self.losses).clone()
     }
 
     pub fn progress(&self) -> Progress {
@@ -51,6 +57,11 @@ impl Monitor for Running {
 
     fn report(&self, progress: Progress) {
         *lock(&self.progress) = progress;
+        let (mut losses, step) = (lock(&self.losses), |own: &Progress| own.generation.or(own.epoch).unwrap_or(0));
+        losses.retain(|own| own.generation.is_some() == progress.generation.is_some());
+        if losses.last().is_none_or(|last| step(&progress) > step(last) + step(last) / 100) {
+            losses.push(progress);
+        }
     }
 }
 
@@ -78,12 +89,16 @@ impl Service {
             started: Instant::now(),
             canceled: self.stopping.child_token(),
             progress: Mutex::default(),
+            losses: Mutex::default(),
             ended: CancellationToken::new(),
         });
         lock(&self.running).insert(claim.job, running.clone());
         self.jobs_changed.send_replace(());
         let (own_claim, own) = (claim.clone(), running.clone());
-        let outcome = self.detached(|service| async move { service.train_and_publish(own_claim, own).await }).await;
+        let outcome = tokio::select! {
+            outcome = self.detached(|service| async move { service.train_and_publish(own_claim, own).await }) => outcome,
+            never = self.keep_claim(&claim, &running) => match never {},
+        };
         match &outcome {
             Ok(()) => tracing::info!(job = claim.job, seconds = running.seconds(), "job ended"),
             Err(error) => {
@@ -93,7 +108,7 @@ impl Service {
         // A job that stays `running` would be waited for in vain, so this is tried until it works.
         while let Err(error) = &outcome {
             let is_stopping = self.stopping.is_cancelled();
-            let recorded = if is_stopping {
+            let recorded = if is_stopping || error.code == Code::Unavailable {
                 self.store.release_job(&claim).await
             } else {
                 self.store.fail_job(&claim, running.progress(), error).await
@@ -104,7 +119,7 @@ impl Service {
             }
         }
         running.ended.cancel();
-        lock(&self.running).remove(&claim.job);
+        lock(&self.running).retain(|_, own| !Arc::ptr_eq(own, &running));
         self.jobs_changed.send_replace(());
     }
 

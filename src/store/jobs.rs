@@ -1,6 +1,6 @@
 //! The queue of jobs. A job's attempt number fences off a worker that has lost it.
 
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{Store, StoredModel, from_json, model_was_deleted, now, to_json};
 use crate::domain::time::rfc3339;
@@ -119,9 +119,13 @@ impl Store {
 
     /// Takes the oldest queued job.
     pub async fn claim_job(&self) -> Result<Option<Claim>> {
-        let sql = "UPDATE jobs SET status = 'running', attempts = attempts + 1, started_at = $1
-            WHERE id = (SELECT id FROM jobs WHERE status = 'queued' ORDER BY id LIMIT 1)
-            RETURNING id, attempts, model_id, plan, log_end, created_at, is_automatic";
+        let sql = AssertSqlSafe(format!(
+            "UPDATE jobs SET status = 'running', attempts = attempts + 1, started_at = $1, heartbeat_at = {}
+            WHERE id = (SELECT id FROM jobs WHERE status = 'queued' ORDER BY id LIMIT 1 {})
+            RETURNING id, attempts, model_id, plan, log_end, created_at, is_automatic",
+            self.clock(),
+            if self.is_shared() { "FOR UPDATE SKIP LOCKED" } else { "" },
+        ));
         let mut tx = self.begin().await?;
         let row: Option<(i64, i64, i64, String, i64, i64, i64)> =
             sqlx::query_as(sql).bind(now()).fetch_optional(&mut *tx).await?;
@@ -139,9 +143,9 @@ impl Store {
     }
 
     /// Does nothing to a job that has ended.
-    pub async fn cancel_job(&self, id: i64, progress: Progress) -> Result<()> {
-        let sql = "UPDATE jobs SET status = 'canceled', finished_at = $2, progress = $3 WHERE id = $1 AND status IN ('queued', 'running')";
-        sqlx::query(sql).bind(id).bind(now()).bind(to_json(&progress)).execute(&self.writer).await?;
+    pub async fn cancel_job(&self, id: i64, progress: Option<Progress>) -> Result<()> {
+        let sql = "UPDATE jobs SET status = 'canceled', finished_at = $2, progress = COALESCE($3, progress) WHERE id = $1 AND status IN ('queued', 'running')";
+        sqlx::query(sql).bind(id).bind(now()).bind(progress.as_ref().map(to_json)).execute(&self.writer).await?;
         Ok(())
     }
 
@@ -149,22 +153,42 @@ impl Store {
         end(&mut *self.writer.acquire().await?, claim, progress, Some(error)).await.map(drop)
     }
 
-    /// Queues the job again, without counting this attempt.
+    /// Queues the job again, without counting this attempt. Its worker must have stopped.
     pub async fn release_job(&self, claim: &Claim) -> Result<()> {
         let sql = "UPDATE jobs SET status = 'queued', attempts = attempts - 1 WHERE id = $1 AND status = 'running' AND attempts = $2";
         sqlx::query(sql).bind(claim.job).bind(claim.attempt).execute(&self.writer).await?;
         Ok(())
     }
 
-    /// Queues the jobs whose worker died, or fails those that have had their attempts.
-    pub async fn recover_jobs(&self) -> Result<()> {
+    /// The database's time in milliseconds, which all instances agree on. With SQLite no worker outlives the process.
+    fn clock(&self) -> &'static str {
+        if self.is_shared() { "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)" } else { "0" }
+    }
+
+    /// Shows that the worker lives, and says whether the job is still its own. It is for PostgreSQL, and
+    /// goes by the readers' pool so that it never queues behind uploads.
+    pub async fn heartbeat(&self, claim: &Claim, progress: Progress) -> Result<bool> {
+        let sql = format!(
+            "UPDATE jobs SET heartbeat_at = {}, progress = $3 WHERE id = $1 AND status = 'running' AND attempts = $2",
+            self.clock()
+        );
+        let query = sqlx::query(AssertSqlSafe(sql)).bind(claim.job).bind(claim.attempt).bind(to_json(&progress));
+        Ok(query.execute(&self.readers).await?.rows_affected() > 0)
+    }
+
+    /// Queues the jobs whose worker has been silent for this many milliseconds, or fails those that have had their attempts.
+    pub async fn recover_jobs(&self, silence: i64) -> Result<()> {
         let message = format!(
             "the server stopped during this job {MOST_ATTEMPTS} times; if it ran out of memory, train a smaller model"
         );
-        let sql = "UPDATE jobs SET status = 'failed', finished_at = $1, error = $2 WHERE status = 'running' AND attempts >= $3";
+        let is_lost = format!("status = 'running' AND heartbeat_at <= {} - $1", self.clock());
+        let sql = format!(
+            "UPDATE jobs SET status = 'failed', finished_at = $2, error = $3 WHERE {is_lost} AND attempts >= {MOST_ATTEMPTS}"
+        );
         let error = to_json(&JobError::from(&Code::Interrupted.because(message)));
-        sqlx::query(sql).bind(now()).bind(error).bind(MOST_ATTEMPTS).execute(&self.writer).await?;
-        sqlx::query("UPDATE jobs SET status = 'queued' WHERE status = 'running'").execute(&self.writer).await?;
+        sqlx::query(AssertSqlSafe(sql)).bind(silence).bind(now()).bind(error).execute(&self.writer).await?;
+        let sql = format!("UPDATE jobs SET status = 'queued' WHERE {is_lost} AND attempts < {MOST_ATTEMPTS}");
+        sqlx::query(AssertSqlSafe(sql)).bind(silence).execute(&self.writer).await?;
         Ok(())
     }
 }

@@ -27,6 +27,15 @@ pub struct StoredModel {
     pub pinned_types: PinnedTypes,
 }
 
+/// What an instance compares to see whether its memory of a model is current.
+#[derive(FromRow)]
+pub struct ModelState {
+    pub id: i64,
+    pub epoch: i64,
+    pub active_version: Option<i64>,
+    pub log_end: i64,
+}
+
 impl FromRow<'_, AnyRow> for StoredModel {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         fn json<T: serde::de::DeserializeOwned>(row: &AnyRow, column: &str) -> sqlx::Result<T> {
@@ -74,6 +83,10 @@ impl Store {
     pub async fn models_after(&self, name: &str, limit: usize) -> Result<Vec<StoredModel>> {
         let query = sqlx::query_as("SELECT * FROM models WHERE name > $1 ORDER BY name LIMIT $2");
         Ok(query.bind(name).bind(limit as i64).fetch_all(&self.readers).await?)
+    }
+
+    pub async fn model_states(&self) -> Result<Vec<ModelState>> {
+        Ok(sqlx::query_as("SELECT id, epoch, active_version, log_end FROM models").fetch_all(&self.readers).await?)
     }
 
     pub async fn sample_counts(&self) -> Result<Vec<(String, i64)>> {

@@ -6,36 +6,44 @@ use super::{Mark, Store, StoredModel, now};
 use crate::domain::Result;
 use crate::domain::policy::Retention;
 
+/// Samples that are removed together, after which other writers get a turn.
+const ROUND: i64 = 50_000;
+
 /// The time before which things are too old.
 fn horizon(seconds: Option<f64>) -> i64 {
     seconds.map_or(i64::MIN, |seconds| now() - (1000.0 * seconds) as i64)
 }
 
 impl Store {
-    /// The position before which the oldest block's samples have expired, if any has.
+    /// The position before which samples have expired, if any has. Those that stay are counted from the
+    /// newest, so the answer is the same however often, and by however many instances, it is acted on.
     pub async fn expired_until(&self, model: &StoredModel, retention: Retention) -> Result<Option<i64>> {
-        let (excess, oldest) = (
-            model.sample_count.saturating_sub(retention.max_samples.unwrap_or(u64::MAX)),
-            horizon(retention.max_sample_seconds),
-        );
-        let sql = "SELECT start_position, oldest_at FROM log WHERE model_id = $1 AND upload = 0 AND samples > 0 AND end_position <= $2
-            ORDER BY end_position LIMIT 1";
-        let first: Option<(i64, i64)> =
-            sqlx::query_as(sql).bind(model.id).bind(model.log_end).fetch_optional(&self.readers).await?;
-        let Some((start, _)) = first.filter(|&(_, arrived_at)| excess > 0 || arrived_at < oldest) else {
-            return Ok(None);
-        };
-        let (mut scan, mut until, mut count) = (self.scan_log(model.id, start..model.log_end), None, 0);
-        // A round of bounded size lets other writers in.
-        while let Some(block) = scan.next().await?.filter(|_| count < 50_000) {
-            for stamp in block.stamps.iter().filter(|stamp| stamp.mark != Mark::Update) {
-                if count >= excess && stamp.arrived_at >= oldest {
-                    return Ok(until);
-                }
-                (until, count) = (Some(stamp.position + 1), count + 1);
+        let (most, oldest) =
+            (retention.max_samples.filter(|&most| model.sample_count > most), horizon(retention.max_sample_seconds));
+        let sql = "SELECT start_position, end_position, samples, oldest_at FROM log
+            WHERE model_id = $1 AND upload = 0 AND samples > 0 AND end_position <= (SELECT log_end FROM models WHERE id = $1)
+            AND ($2 = 1 OR oldest_at < $3) ORDER BY end_position";
+        let query = sqlx::query_as(sql).bind(model.id).bind(i64::from(most.is_some())).bind(oldest);
+        let entries: Vec<(i64, i64, i64, i64)> = query.fetch_all(&self.readers).await?;
+        let (most, mut later) =
+            (most.map_or(i64::MAX, |most| most as i64), entries.iter().map(|entry| entry.2).sum::<i64>());
+        let (mut last, mut passed) = (None, 0);
+        for &(start, end, samples, arrived_at) in &entries {
+            if (later <= most && arrived_at >= oldest) || passed >= ROUND {
+                break;
             }
+            (later, passed) = (later - samples, passed + samples);
+            last = Some(start..end);
         }
-        Ok(until)
+        let Some(positions) = last else { return Ok(None) };
+        let (mut scan, mut stamps) = (self.scan_log(model.id, positions), Vec::new());
+        while let Some(block) = scan.next().await? {
+            stamps.extend(block.stamps.into_iter().filter(|stamp| stamp.mark != Mark::Update));
+        }
+        let mut newest_first = stamps.iter().rev().zip(later..);
+        Ok(newest_first
+            .find(|&(stamp, newer)| newer >= most || stamp.arrived_at < oldest)
+            .map(|(stamp, _)| stamp.position + 1))
     }
 
     /// Removes the samples that first arrived before this position, with their updates.
@@ -48,8 +56,7 @@ impl Store {
             }
             return self.erase(model.id, &keys).await.map(drop);
         }
-        let mut tx = self.begin().await?;
-        remove_samples(&mut tx, model.id, 0).await?;
+        let (mut tx, _) = self.begin_on(model.id).await?;
         let sql = "DELETE FROM log WHERE model_id = $1 AND upload = 0 AND end_position <= $2 RETURNING samples";
         let mut removed: i64 =
             sqlx::query_scalar::<_, i64>(sql).bind(model.id).bind(until).fetch_all(&mut *tx).await?.into_iter().sum();

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::migrate::Migrator;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyPool, ConnectOptions};
 
-use super::Store;
+use super::{Dialect, Store, migration_failed, too_new};
 use crate::domain::{Code, Error, Result};
 
 static MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
@@ -37,11 +37,16 @@ impl Store {
         sqlx::any::install_default_drivers();
         let writer = connect(path, "mode=rwc", 1, WRITER).await?;
         migrate(&writer, path).await?;
-        Ok(Self { writer, readers: connect(path, "mode=ro", 4, READER).await? })
+        Ok(Self { writer, readers: connect(path, "mode=ro", 4, READER).await?, dialect: Dialect::Sqlite })
     }
 
     /// Writes a consistent copy into an empty file, while others go on writing.
     pub async fn copy_into(&self, path: &Path) -> Result<()> {
+        if self.is_shared() {
+            return Err(
+                Code::Unsupported.because("this server keeps its data in PostgreSQL; back that up with pg_dump")
+            );
+        }
         sqlx::query("VACUUM INTO $1").bind(path.to_string_lossy().into_owned()).execute(&self.readers).await?;
         Ok(())
     }
@@ -79,11 +84,6 @@ impl Store {
     }
 }
 
-pub(super) fn too_new(schema: i64) -> Error {
-    Code::Unsupported
-        .because(format!("the database has schema {schema}, which is newer than this build; upgrade learnd"))
-}
-
 async fn migrate(writer: &AnyPool, path: &Path) -> Result<()> {
     let applied =
         sqlx::query_scalar::<_, Option<i64>>("SELECT MAX(version) FROM _sqlx_migrations").fetch_one(writer).await;
@@ -96,10 +96,7 @@ async fn migrate(writer: &AnyPool, path: &Path) -> Result<()> {
         tokio::fs::write(&copy, []).await?;
         sqlx::query("VACUUM INTO $1").bind(copy.to_string_lossy().into_owned()).execute(writer).await?;
     }
-    MIGRATIONS.run(writer).await.map_err(|cause| match cause {
-        MigrateError::VersionMissing(schema) => too_new(schema),
-        cause => Error::internal(cause),
-    })
+    MIGRATIONS.run(writer).await.map_err(migration_failed)
 }
 
 #[cfg(test)]

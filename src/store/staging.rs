@@ -1,8 +1,10 @@
 //! Large uploads, whose blocks are written unseen and then take their place in one short transaction.
 
+use sqlx::AnyConnection;
+
 use super::append::advance;
 use super::log::{self, PLACED};
-use super::{Block, Destination, Packed, Receipt, Store, keys, model_was_deleted};
+use super::{Block, Destination, Mark, Packed, Receipt, Store, keys};
 use crate::domain::{Code, Result, UploadSummary};
 
 /// An upload whose blocks count their positions from 0.
@@ -43,16 +45,24 @@ impl Store {
         mut summary: UploadSummary,
         receipt: Option<Receipt>,
     ) -> Result<UploadSummary> {
+        let (mut tx, start) = self.begin_on(to.model).await?;
         let sql = "SELECT CAST(COALESCE(SUM(samples), 0) AS BIGINT) FROM log WHERE model_id = $1 AND upload = $2";
-        let found: i64 = sqlx::query_scalar(sql).bind(to.model).bind(staged.upload).fetch_one(&self.writer).await?;
-        let (logged, inserted) =
-            if to.ids.is_empty() { (staged.rows, staged.rows) } else { self.resolve(to, staged).await? };
-        let mut tx = self.begin().await?;
-        let (end, count) = advance(&mut tx, to, logged, inserted).await?;
-        if found != staged.rows {
+        if sqlx::query_scalar::<_, i64>(sql).bind(to.model).bind(staged.upload).fetch_one(&mut *tx).await?
+            != staged.rows
+        {
             return Err(Code::RequestTimeout
                 .because("the upload paused for so long that its rows were swept away; send it again"));
         }
+        let (mut logged, mut inserted) = if to.ids.is_empty() { (staged.rows, staged.rows) } else { (0, 0) };
+        while let Some((own, new)) = resolve_next(&mut tx, to, staged, start + logged).await? {
+            (logged, inserted) = (logged + own, inserted + new);
+            // SQLite has one writer, so other models get a turn. What lies past the end of the log is still unseen.
+            if !self.is_shared() {
+                tx.commit().await?;
+                tx = self.begin().await?;
+            }
+        }
+        let (end, count) = advance(&mut tx, to, logged, inserted).await?;
         let sql = "UPDATE log SET upload = 0, start_position = start_position + $3, end_position = end_position + $3
             WHERE model_id = $1 AND upload = $2";
         sqlx::query(sql).bind(to.model).bind(staged.upload).bind(end - logged).execute(&mut *tx).await?;
@@ -63,31 +73,6 @@ impl Store {
         }
         tx.commit().await?;
         Ok(summary)
-    }
-
-    /// Moves rows with ids to just past the end of the log, a block to a transaction so that other
-    /// models are not kept waiting. Returns how many rows were logged, and how many of them are new.
-    async fn resolve(&self, to: Destination<'_>, staged: Staged) -> Result<(i64, i64)> {
-        let start = sqlx::query_scalar("SELECT log_end FROM models WHERE id = $1")
-            .bind(to.model)
-            .fetch_optional(&self.writer)
-            .await?;
-        let (start, mut logged, mut inserted): (i64, _, _) = (start.ok_or_else(model_was_deleted)?, 0, 0);
-        loop {
-            let mut tx = self.begin().await?;
-            let Some(entry) = log::entry_from(&mut tx, to.model, staged.upload, 0).await? else {
-                return Ok((logged, inserted));
-            };
-            let block = Block::new(entry.unpack()?.table, start + logged, super::Mark::Sample);
-            let (block, are_new) = keys::resolve(&mut tx, to, block).await?;
-            log::remove(&mut tx, entry.id).await?;
-            if let Some(packed) = block.pack() {
-                log::insert(&mut tx, to.model, PLACED, packed).await?;
-            }
-            tx.commit().await?;
-            logged += block.stamps.len() as i64;
-            inserted += are_new.into_iter().filter(|&is_new| is_new).count() as i64;
-        }
     }
 
     /// Removes what an upload that was never placed left past the end of a model's log.
@@ -110,4 +95,23 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Moves the next block of rows with ids to this position. Returns how many rows were logged, and how many are new.
+async fn resolve_next(
+    db: &mut AnyConnection,
+    to: Destination<'_>,
+    staged: Staged,
+    position: i64,
+) -> Result<Option<(i64, i64)>> {
+    if to.ids.is_empty() {
+        return Ok(None);
+    }
+    let Some(entry) = log::entry_from(db, to.model, staged.upload, 0).await? else { return Ok(None) };
+    let (block, are_new) = keys::resolve(db, to, Block::new(entry.unpack()?.table, position, Mark::Sample)).await?;
+    log::remove(db, entry.id).await?;
+    if let Some(packed) = block.pack() {
+        log::insert(db, to.model, PLACED, packed).await?;
+    }
+    Ok(Some((block.stamps.len() as i64, are_new.into_iter().filter(|&is_new| is_new).count() as i64)))
 }

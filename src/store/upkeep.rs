@@ -32,7 +32,7 @@ impl Store {
 
     /// Erases the samples with these keys, updates and all. Returns how many there were, and how many are left.
     pub async fn erase(&self, model: i64, keys: &[Vec<u8>]) -> Result<(u64, u64)> {
-        let mut tx = self.begin().await?;
+        let (mut tx, _) = self.begin_on(model).await?;
         let mut positions: Vec<i64> =
             keys::positions(&mut tx, model, keys).await?.into_iter().map(|(_, position)| position).collect();
         positions.sort_unstable();
@@ -68,7 +68,7 @@ impl Store {
             return Ok(entries.get(8191).map(|entry| entry.1));
         };
         let (start, end) = (run[0].0, run[run.len() - 1].1);
-        let mut tx = self.begin().await?;
+        let (mut tx, _) = self.begin_on(model).await?;
         let (mut merged, entries) =
             (Block::default(), log::entries(&mut tx, model, PLACED, start..end, 0, run.len() as i64).await?);
         for entry in &entries {

@@ -61,7 +61,7 @@ impl Store {
         version: NewVersion,
         mut promotion: Promotion,
     ) -> Result<Option<u32>> {
-        let mut tx = self.begin().await?;
+        let (mut tx, _) = self.begin_on(claim.model).await?;
         if !jobs::end(&mut tx, claim, progress, None).await? {
             return Ok(None);
         }

@@ -39,7 +39,7 @@ fn keys_are_enforced_and_never_logged() {
 
 #[test]
 fn a_server_that_needs_a_key_makes_one_and_keeps_it() {
-    let mut server = Server::with(&["--predict-key", "some"]);
+    let mut server = Server::on_sqlite(&["--predict-key", "some"]);
     let key = std::fs::read_to_string(server.folder().join("api-key")).unwrap();
     assert!(server.log().contains("api-key") && !server.log().contains(key.trim()));
     server.restart();

@@ -1,14 +1,24 @@
 //! Tests of the real binary through HTTP, on a real database.
 
 mod access;
+mod commands;
+mod control;
+mod crashes;
+mod dashboard;
 mod data_rules;
 mod durability;
 mod errors;
 mod evaluation;
+mod files;
+mod fuzzy;
 mod graphs;
+mod inference;
 mod jobs;
 mod manual;
 mod models;
+mod online;
+mod policies;
+mod postgres;
 mod predictions;
 mod samples;
 mod sequences;
@@ -17,6 +27,7 @@ mod source;
 mod splits;
 mod tables;
 mod training;
+mod transfer;
 mod tsetlin;
 mod versions;
 mod weights;

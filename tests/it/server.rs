@@ -16,6 +16,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_learnd");
 pub struct Server {
     process: Child,
     folder: Arc<TempDir>,
+    variables: Vec<(&'static str, String)>,
     arguments: Vec<String>,
     log: Arc<Mutex<String>>,
     pub client: Client,
@@ -40,12 +41,33 @@ impl Server {
     }
 
     pub fn with(arguments: &[&str]) -> Self {
-        Self::on(Arc::new(TempDir::new().unwrap()), arguments.iter().map(ToString::to_string).collect())
+        match std::env::var_os(crate::postgres::SERVER) {
+            None => Self::on_sqlite(arguments),
+            Some(_) => Self::on_postgres(&crate::postgres::new_database(), arguments),
+        }
     }
 
-    pub fn on(folder: Arc<TempDir>, arguments: Vec<String>) -> Self {
-        let mut command = Command::new(BINARY);
-        command.arg("serve").args(&arguments).env("LEARND_LISTEN", "127.0.0.1:0").env("LEARND_DATA_DIR", folder.path());
+    pub fn on_sqlite(arguments: &[&str]) -> Self {
+        Self::on(Arc::new(TempDir::new().unwrap()), Vec::new(), arguments)
+    }
+
+    pub fn on_postgres(url: &str, arguments: &[&str]) -> Self {
+        Self::on(
+            Arc::new(TempDir::new().unwrap()),
+            vec![("LEARND_DATABASE_URL", url.into()), ("LEARND_JOB_LEASE_SECONDS", "3".into())],
+            arguments,
+        )
+    }
+
+    pub fn on(folder: Arc<TempDir>, variables: Vec<(&'static str, String)>, arguments: &[&str]) -> Self {
+        let (mut command, arguments): (_, Vec<String>) =
+            (Command::new(BINARY), arguments.iter().map(ToString::to_string).collect());
+        command
+            .arg("serve")
+            .args(&arguments)
+            .envs(variables.clone())
+            .env("LEARND_LISTEN", "127.0.0.1:0")
+            .env("LEARND_DATA_DIR", folder.path());
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let (mut lines, mut log) =
             (BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok), String::new());
@@ -64,6 +86,7 @@ impl Server {
         Self {
             process,
             folder,
+            variables,
             arguments,
             log,
             client: Client { address, agent: config.build().into(), headers: Vec::new() },
@@ -72,6 +95,10 @@ impl Server {
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    pub fn id(&self) -> rustix::process::Pid {
+        rustix::process::Pid::from_child(&self.process)
     }
 
     pub fn log(&self) -> String {
@@ -85,8 +112,7 @@ impl Server {
 
     /// Sends SIGTERM, and says whether the exit was clean.
     pub fn terminate(&mut self) -> bool {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), rustix::process::Signal::TERM)
-            .unwrap();
+        rustix::process::kill_process(self.id(), rustix::process::Signal::TERM).unwrap();
         self.process.wait().unwrap().success()
     }
 
@@ -98,7 +124,11 @@ impl Server {
     /// Kills the process if it still runs, and starts another on its directory.
     pub fn restart(&mut self) {
         self.kill();
-        *self = Self::on(self.folder.clone(), self.arguments.clone());
+        *self = Self::on(
+            self.folder.clone(),
+            self.variables.clone(),
+            &self.arguments.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
     }
 }
 
@@ -212,6 +242,14 @@ impl Client {
         self.post("M/predict", json!({"rows": [row]})).ok()["predictions"][0]["y"].take()
     }
 
+    /// Every prediction for the rows of a file, as text that is equal only if they all are.
+    #[track_caller]
+    pub fn answers(&self, csv: &str) -> String {
+        let reply = self.send("POST", "M/predict/csv", csv);
+        assert_eq!(reply.status, 200, "{}", reply.text());
+        reply.text()
+    }
+
     pub fn sample_count(&self) -> u64 {
         self.get("M").ok()["sample_count"].as_u64().unwrap()
     }
@@ -285,4 +323,27 @@ pub fn number(value: &Value) -> f64 {
 
 pub fn has_warning(holder: &Value, code: &str) -> bool {
     holder["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
+}
+
+pub const ENGINES: [&str; 4] = ["mlp", "graph", "tsetlin", "fuzzy"];
+
+/// Runs the binary, and returns its exit status, its output and its messages.
+pub fn run(arguments: &[&str]) -> (i32, String, String) {
+    let output = Command::new(BINARY).args(arguments).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+/// Runs SQL on a database that no server is using.
+pub fn execute(url: &str, sql: &str) {
+    use sqlx::Connection;
+    sqlx::any::install_default_drivers();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut connection = sqlx::AnyConnection::connect(url).await.unwrap();
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+    });
 }

@@ -16,6 +16,15 @@ pub struct OnlineScores {
     pub overall: Scores,
     /// Weighted towards the last thousand rows.
     pub recent: Scores,
+    /// The recent accuracy or RMSE at up to 200 earlier times.
+    pub history: Vec<RecentScore>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RecentScore {
+    pub rows: u64,
+    pub score: f64,
+    pub baseline: f64,
 }
 
 /// The rows that were answered, with their errors. For a class, the loss is the log loss and the error a miss.
@@ -35,6 +44,7 @@ pub struct Running {
     overall: Sums,
     recent: Sums,
     is_number: bool,
+    history: Vec<RecentScore>,
 }
 
 impl Sums {
@@ -83,7 +93,7 @@ impl Running {
             && std::mem::replace(&mut self.is_number, scale.is_some()) != scale.is_some()
             && self.overall.answered > 0.0
         {
-            (self.overall, self.recent) = Default::default();
+            (self.overall, self.recent, self.history) = Default::default();
         }
         // One wild label would be all that a mean ever showed.
         let gap = |guess: f32| {
@@ -97,9 +107,21 @@ impl Running {
         let (own, guess) = ((!output[0].is_nan()).then_some(own), (!previous.is_nan()).then_some(guess));
         self.overall.add(own, guess, 1.0);
         self.recent.add(own, guess, 1.0 - 1.0 / RECENT);
+        let rows = self.overall.rows as u64;
+        let every = rows.div_ceil(200).next_power_of_two().max(8);
+        if rows.is_multiple_of(every) {
+            let own = self.recent.scores(self.is_number);
+            let pair = own.accuracy.zip(own.baseline.accuracy).or(own.rmse.zip(own.baseline.rmse));
+            self.history.retain(|earlier| earlier.rows.is_multiple_of(every));
+            self.history.extend(pair.map(|(score, baseline)| RecentScore { rows, score, baseline }));
+        }
     }
 
     pub fn scores(&self) -> OnlineScores {
-        OnlineScores { overall: self.overall.scores(self.is_number), recent: self.recent.scores(self.is_number) }
+        OnlineScores {
+            overall: self.overall.scores(self.is_number),
+            recent: self.recent.scores(self.is_number),
+            history: self.history.clone(),
+        }
     }
 }
