@@ -20,7 +20,7 @@ def churn(rng: random.Random) -> Iterator[str]:
 
 
 def events(rng: random.Random) -> Iterator[str]:
-    """A narrow peak over a falling background, with generator weights of which some are negative."""
+    """A narrow peak over a falling background, with weights of which some are negative."""
     yield "mass,pt,eta,isolation,weight,sample,kind"
     for _ in range(3000):
         if rng.random() < 0.4:

@@ -37,7 +37,10 @@ impl<'a> Cell<'a> {
 
     /// Whether a column of numbers takes this as missing. Elsewhere `NA` is Namibia.
     pub fn is_missing_among_numbers(self) -> bool {
-        const WORDS: &[&str] = &["na", "n/a", "?", "unknown", "none", "#n/a", "-", "--", "—", "."];
+        const WORDS: &[&str] = &[
+            "na", "n/a", "?", "unknown", "none", "#n/a", "-", "--", "—", ".", "\\n", "<na>", "nat", "#div/0!",
+            "#value!", "#num!", "#ref!",
+        ];
         match self {
             Self::Missing => true,
             Self::Number(_) => false,
@@ -61,7 +64,8 @@ impl<'a> Cell<'a> {
     /// Splits a formatted amount into its sign and its digits, without currency or percent signs.
     pub fn undress(text: &str) -> (bool, &str) {
         let unit = |c: char| c.is_whitespace() || "$€£¥₹%".contains(c);
-        let text = text.trim_matches(unit);
+        let text =
+            ["°C", "°F"].into_iter().find_map(|degrees| text.strip_suffix(degrees)).unwrap_or(text).trim_matches(unit);
         let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         match bracketed.or_else(|| text.strip_prefix(['-', '−'])) {
             Some(rest) => (true, rest.trim_matches(unit)),
@@ -115,7 +119,7 @@ fn short_decimal(text: &[u8]) -> Option<f64> {
 
 /// One to eight digits with at most one point, as a whole number and its decimals. They are read as one
 /// word, since a loop would mispredict its end for every cell.
-#[inline]
+#[inline(always)]
 fn eight_bytes(text: &[u8]) -> Option<(i64, usize)> {
     const EACH: u64 = 0x0101_0101_0101_0101;
     let len = text.len();

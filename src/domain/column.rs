@@ -104,7 +104,7 @@ impl Column {
         self.texts.iter()
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot_for(&mut self, cell: Cell) -> u64 {
         match cell {
             Cell::Missing => MISSING,
@@ -113,7 +113,7 @@ impl Column {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cell: Cell) {
         let slot = self.slot_for(cell);
         self.slots.push(slot);

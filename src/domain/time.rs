@@ -35,6 +35,21 @@ impl Moment {
         Self { local: clock.duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0)).as_secs_f64(), offset }
     }
 
+    /// Reads a date such as 20240321.
+    fn from_digits(number: f64) -> Option<Self> {
+        let digits = Some(number as i32)
+            .filter(|&digits| f64::from(digits) == number && (19_000_101..=21_001_231).contains(&digits))?;
+        Some(Self::new(
+            Date::new((digits / 10_000) as i16, (digits / 100 % 100) as i8, (digits % 100) as i8).ok()?.into(),
+            0,
+        ))
+    }
+
+    /// Whether a number is too small to be Unix time, as a step's count or a spreadsheet's date is.
+    pub fn is_count(number: f64) -> bool {
+        number.abs() < 1e8 && Self::from_digits(number).is_none()
+    }
+
     /// Reads Unix time, whose unit shows in its size for any date after 1973.
     fn from_epoch(mut count: f64) -> Self {
         while count.abs() >= 1e11 {
@@ -55,7 +70,9 @@ impl Readings {
     /// Reads a cell of a column known to hold timestamps, where a number is Unix time.
     pub fn of(cell: Cell) -> Self {
         match (cell, cell.as_number()) {
-            (_, Some(count)) => Self::sure(Some(Moment::from_epoch(count))),
+            (_, Some(count)) => {
+                Self::sure(Some(Moment::from_digits(count).unwrap_or_else(|| Moment::from_epoch(count))))
+            }
             (Cell::Text(text), None) => Self::of_text(text),
             _ => Self::default(),
         }
@@ -65,7 +82,10 @@ impl Readings {
         if !(4..=64).contains(&text.len()) || text.bytes().filter(u8::is_ascii_digit).count() < 3 {
             return Self::default();
         }
-        if let Some(moment) = iso(text).or_else(|| with_date(text, PLAIN_DATES)) {
+        if let Some(moment) = iso(text)
+            .or_else(|| with_date(text, PLAIN_DATES))
+            .or_else(|| Some(Moment::new(DateTime::strptime("%a %b %e %T %Y", text).ok()?, 0)))
+        {
             return Self::sure(Some(moment));
         }
         let either = Self { day_first: with_date(text, DAY_FIRST), month_first: with_date(text, MONTH_FIRST) };
@@ -152,6 +172,12 @@ const PLAIN_DATES: &[&str] = &[
     "%A, %d %B %Y",
     "%d.%m.%y",
     "%Y-%m",
+    "%a %b %d %Y",
+    "%d/%b/%Y",
+    "%d %b %y",
+    "%Y年%m月%d日",
+    "%b %Y",
+    "%B %Y",
 ];
 const DAY_FIRST: &[&str] = &["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y"];
 const MONTH_FIRST: &[&str] = &["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y"];
@@ -178,7 +204,7 @@ fn with_date(text: &str, formats: &[&str]) -> Option<Moment> {
         let date = fields.to_date().ok().filter(|date| date.year() >= 1000 && used >= shortest)?;
         match &text[used..] {
             "" => Some(Moment::new(date.into(), 0)),
-            rest => with_time(date, rest.strip_prefix([' ', 'T', ','])?.trim_start()),
+            rest => with_time(date, rest.strip_prefix([' ', 'T', ',', ':'])?.trim_start()),
         }
     })
 }
@@ -190,9 +216,22 @@ fn with_time(date: Date, text: &str) -> Option<Moment> {
         let (fields, used) = BrokenDownTime::parse_prefix(format, &text).ok()?;
         let shortest = if format.contains(':') { 4 } else { 8 };
         let time: Time = fields.to_time().ok().filter(|_| used >= shortest)?;
-        let zone = text[used..].trim_start();
+        // What follows an offset is the zone's name again.
+        let mut rest = text[used..].split_whitespace();
+        let zone = rest.next().unwrap_or("");
+        if rest.next().is_some() && !zone.contains(['+', '-']) {
+            return None;
+        }
         let offset = match zone.strip_prefix("UTC").or(zone.strip_prefix("GMT")).unwrap_or(zone) {
             "" | "Z" => 0,
+            // An abbreviation such as CET may stand for several offsets, but the wall clock is as written.
+            zone if (3..=5).contains(&zone.len())
+                && zone.ends_with('T')
+                && zone.bytes().all(|byte| byte.is_ascii_uppercase()) =>
+            {
+                0
+            }
+            zone if zone.len() == 2 && zone.starts_with(['+', '-']) => 3600 * zone.parse::<i32>().ok()?,
             zone => ["%:z", "%z", "%:::z"]
                 .iter()
                 .find_map(|format| BrokenDownTime::parse(format, zone).ok()?.offset())?

@@ -101,6 +101,7 @@ fn row_of(matrix: &Array2<f32>, row: usize) -> &[f32] {
 impl DenseEncoder {
     pub fn fit(
         features: &[Feature],
+        muted: &[usize],
         inputs: &Inputs,
         rows: &[u32],
         bins: usize,
@@ -108,13 +109,15 @@ impl DenseEncoder {
     ) -> Self {
         let edge_rows = sample(rows, SAMPLE);
         let edges = parallel::map(features.iter().enumerate(), |(index, feature)| match feature.kind {
-            _ if bins == 0 => Vec::new(),
+            _ if bins == 0 || muted.contains(&index) => Vec::new(),
             FeatureKind::Number(_) => bin_edges(inputs.sample(index, &edge_rows), bins),
             FeatureKind::Cycle(Cycle::TimeOfDay) => (0..=48).map(|half_hour| half_hour as f32 / 48.0).collect(),
             _ => Vec::new(),
         });
         let (mut dense, mut ramps, mut indices, mut numeric) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for (index, (feature, edges)) in features.iter().zip(edges).enumerate() {
+        for (index, (feature, edges)) in
+            features.iter().zip(edges).enumerate().filter(|(index, _)| !muted.contains(index))
+        {
             match feature.kind {
                 FeatureKind::Category(count) => {
                     indices.push((index, Slot::Index(count + 1)));

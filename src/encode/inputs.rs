@@ -7,6 +7,7 @@ use crate::domain::ColumnSettings;
 use crate::domain::term::Term;
 use crate::domain::time::{DAY, Moment};
 use crate::math::loss::{Head, columns};
+use crate::math::statistics::rounded;
 
 /// Maps a column's own units to around ±1, where `f32` is precise enough.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +23,17 @@ impl Scale {
     }
 
     pub fn undo_term(self, term: &Term) -> Term {
-        term.moved(|own| self.center + self.spread * own, self.spread)
+        term.moved(|own| self.undo_shortly(own as f32), self.spread)
+    }
+
+    /// The number with the fewest digits that is scaled to this value.
+    pub fn undo_shortly(self, value: f32) -> f64 {
+        let exact = self.undo(value);
+        [0.0]
+            .into_iter()
+            .chain((1..16).map(|digits| rounded(exact, digits)))
+            .find(|&own| self.apply(own) == value)
+            .unwrap_or(exact)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Tally;
 use super::vocabulary::merge_spellings;
-use crate::domain::time::DAY;
+use crate::domain::time::{DAY, Moment};
 use crate::domain::{ColumnName, ColumnType, Definition, excerpt};
 use crate::ingest::UNNAMED;
 
@@ -123,7 +123,7 @@ fn infer(tally: &Tally, definition: &Definition) -> ColumnType {
     }
     if definition.time_column.as_ref() == name {
         // Smaller numbers are steps or years, not Unix time.
-        let counts_steps = texts.times == 0 && tally.numbers.max < 1e8;
+        let counts_steps = texts.times == 0 && Moment::is_count(tally.numbers.min) && tally.numbers.max < 1e8;
         return if counts_steps { ColumnType::Number } else { ColumnType::Timestamp };
     }
     if definition.group_column.as_ref() == name {

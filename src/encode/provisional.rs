@@ -50,7 +50,7 @@ fn source(column: &Column, place: usize, tally: &Tally, profile: &ColumnProfile)
             let cycles =
                 [(Cycle::TimeOfDay, true), (Cycle::Weekday, last > DAY), (Cycle::Season, last - first >= 330.0 * DAY)];
             let parts = cycles.into_iter().filter(|&(_, applies)| applies).map(|(cycle, _)| FeatureKind::Cycle(cycle));
-            Reader::Timestamp { order: tally.date_order()?, parts: parts.collect() }
+            Reader::Timestamp { order: tally.date_order()?, parts: parts.collect(), takes_counts: tally.holds_counts() }
         }
         _ => Reader::fit(column, tally, profile, true, false)?,
     };

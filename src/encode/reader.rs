@@ -19,7 +19,12 @@ const MOST_CATEGORIES: usize = 1000;
 pub enum Reader {
     Number(Scale),
     Category(Box<Vocabulary>),
-    Timestamp { order: Option<DateOrder>, parts: Vec<FeatureKind> },
+    /// Unless it `takes_counts`, a number too small to be Unix time is unreadable.
+    Timestamp {
+        order: Option<DateOrder>,
+        parts: Vec<FeatureKind>,
+        takes_counts: bool,
+    },
 }
 
 /// The first cell of a column that could not be taken as it is.
@@ -41,7 +46,7 @@ impl Reader {
             ColumnType::Timestamp => {
                 let order = tally.date_order()?;
                 let moments: Vec<Moment> = moments(column, settings, order)?.into_iter().flatten().collect();
-                Self::Timestamp { order, parts: time_parts(&moments, orders_rows) }
+                Self::Timestamp { order, parts: time_parts(&moments, orders_rows), takes_counts: tally.holds_counts() }
             }
             ColumnType::Category => {
                 let values = merge_spellings(tally.values());
@@ -103,8 +108,11 @@ impl Reader {
                     None => (vocabulary.labels().len() as f32, true),
                 }),
             ),
-            Self::Timestamp { order, parts } => {
-                let moments = moments(column, settings, *order)?;
+            Self::Timestamp { order, parts, takes_counts } => {
+                let mut moments = moments(column, settings, *order)?;
+                for (moment, value) in moments.iter_mut().zip(column.coded()) {
+                    moment.take_if(|_| !takes_counts && value.is_ok_and(Moment::is_count));
+                }
                 let filled =
                     parts.iter().zip(features.chunks_exact_mut(moments.len().max(1))).map(|(part, feature)| {
                         let values = moments.iter().zip(column.cells()).map(|(moment, cell)| match (moment, part) {

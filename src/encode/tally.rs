@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::domain::time::{DateOrder, Readings, settle_order};
+use crate::domain::time::{DateOrder, Moment, Readings, settle_order};
 use crate::domain::{Cell, Column, ColumnName, ColumnSettings, ColumnType, Result};
 use crate::math::simd::dispatch;
 
@@ -222,6 +222,11 @@ impl Tally {
     /// Distinct values, as far as they were counted.
     pub fn distinct(&self) -> usize {
         self.number_counts.len() + self.text_counts.len()
+    }
+
+    /// Whether its times are mostly numbers that count from some start of their own.
+    pub fn holds_counts(&self) -> bool {
+        self.numbers.count > self.texts.times && Moment::is_count(self.numbers.min)
     }
 
     /// Whether `NA` and its like mean missing here, because numbers outnumber words.

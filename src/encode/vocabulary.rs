@@ -44,7 +44,9 @@ pub fn merge_spellings(values: Vec<(String, usize)>) -> Vec<(String, usize)> {
     let (mut merged, mut commonest) = (Vec::<(String, usize)>::new(), HashMap::default());
     for (value, count) in values {
         let (index, common) = *commonest.entry(loosely(&value)).or_insert((merged.len(), count));
-        if count * 5 <= common || (count == 1 && common > 1) {
+        // Spreadsheets, pandas and JSON each spell a flag in their own way.
+        let is_flag = index < merged.len() && ["true", "false"].iter().any(|flag| value.eq_ignore_ascii_case(flag));
+        if is_flag || count * 5 <= common || (count == 1 && common > 1) {
             merged[index].1 += count;
         } else {
             merged.push((value, count));

@@ -22,6 +22,8 @@ use crate::math::loss::Head;
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub features: &'a [Feature],
+    /// Features that only get in a network's way.
+    pub muted: &'a [usize],
     pub heads: &'a [Head],
     /// What the user said about each feature, and then about each target.
     pub declared: &'a [Declared],

@@ -78,12 +78,12 @@ fn input(name: String, variable: &Variable, feature: &Feature, schema: &Schema) 
     match (feature.kind, &schema.columns[feature.column].reader) {
         (FeatureKind::Number(scale), _) => numbers(name, variable.terms(false), scale),
         (FeatureKind::Category(count), Reader::Category(known)) => {
-            indices(name, &known.labels()[..variable.len().min(count)], count.max(1) - 1)
+            indices(name, &known.labels()[..variable.count().min(count)], count.max(1) - 1)
         }
         (FeatureKind::Cycle(Cycle::Weekday), _) => indices(name, &["mon", "tue", "wed", "thu", "fri", "sat", "sun"], 6),
         (kind, _) => {
             let turn = if kind == FeatureKind::Cycle(Cycle::TimeOfDay) { 24.0 } else { 365.2425 };
-            let step = turn / variable.len() as f64;
+            let step = turn / variable.count() as f64;
             let term = |index: usize| match index as f64 * step {
                 0.0 => format!("Discrete 0 1 {step} 0 {} 0 {turn} 1", turn - step),
                 peak => format!("Triangle {} {peak} {}", peak - step, peak + step),
@@ -91,7 +91,7 @@ fn input(name: String, variable: &Variable, feature: &Feature, schema: &Schema) 
             Written {
                 name,
                 range: (0.0, turn),
-                terms: (0..variable.len()).map(|index| (format!("t{index}"), term(index))).collect(),
+                terms: (0..variable.count()).map(|index| (format!("t{index}"), term(index))).collect(),
             }
         }
     }

@@ -11,6 +11,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use crate::domain::{Error, Result};
@@ -52,6 +53,8 @@ pub async fn get_metrics(State(service): State<Service>) -> Result<impl IntoResp
     let mut registry = Registry::with_prefix("learnd");
     registry.register("requests", "Requests answered", REQUESTS.clone());
     registry.register("request_duration_seconds", "Time until a reply starts", DURATIONS.clone());
+
+    registry.register("build", "The running release", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
 
     let [stored, rejected, predicted] = [(); 3].map(|()| Family::<Named, Counter>::default());
     for own in service.activity() {

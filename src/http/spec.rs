@@ -90,6 +90,11 @@ fn simplify(value: &mut Value) {
         {
             *object = only.as_object().cloned().unwrap_or_default();
         }
+        // A handler's bare path argument is listed again, after its described twin.
+        if let Some(Value::Array(parameters)) = object.get_mut("parameters") {
+            let mut seen = std::collections::HashSet::new();
+            parameters.retain(|own| seen.insert(format!("{}{}", own["in"], own["name"])));
+        }
         if object.contains_key("$ref") {
             object.retain(|key, _| key == "$ref");
         }

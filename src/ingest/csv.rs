@@ -97,9 +97,15 @@ impl Layout {
             && record.joined.contains(char::is_alphabetic)
     }
 
+    /// InfluxDB puts rows such as `#datatype` before each of its tables, in a first column that has no name.
+    #[inline]
+    fn is_annotation(&self, record: &Record) -> bool {
+        self.names[0].is_empty() && record.cells().next().is_some_and(|first| first.starts_with('#'))
+    }
+
     #[inline]
     fn read(&mut self, record: &Record, rows: &mut Rows) -> Result<()> {
-        if record.line <= self.header_line || self.is_header_again(record) {
+        if record.line <= self.header_line || self.is_header_again(record) || self.is_annotation(record) {
             return Ok(());
         }
         if record.is_blank() && (self.named > 1 || !record.joined.is_empty()) {
@@ -112,8 +118,11 @@ impl Layout {
             if record.joined.starts_with('#') {
                 return Ok(());
             }
-            let advice =
-                if width < self.named { "leave a missing cell empty" } else { "quote cells that hold the separator" };
+            let advice = if width < self.named {
+                "leave a missing cell empty"
+            } else {
+                "quote cells that hold the separator, with no space before the quote"
+            };
             let message = format!("the header has {} columns but this row has {width}; {advice}", self.named);
             return rows.end_row(record.line, Err(Code::InvalidRow.because(message)));
         }

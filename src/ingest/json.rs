@@ -55,7 +55,7 @@ pub(super) fn read_any(
         None if cause.is_data() => {
             Code::InvalidRequest.because(format!("{}; send {{\"{array}\":[{{...}}]}}", excerpt(cause)))
         }
-        None => Code::MalformedJson.because(format!("the body is not JSON: {cause}")),
+        None => Code::MalformedJson.because(format!("the body is not JSON: {cause}{}", advice(text))),
     })
 }
 
@@ -68,9 +68,21 @@ pub(super) fn read_line(line: &str, number: u64, rows: &mut Rows) -> Result<()> 
     let parsed = Row(rows).deserialize(&mut parser).and_then(|outcome| parser.end().map(|()| outcome));
     let outcome = parsed.unwrap_or_else(|cause| {
         let cause = excerpt(cause).replace("line 1 column", "character");
-        Err(Code::InvalidRow.because(format!("not one JSON object: {cause}")))
+        Err(Code::InvalidRow.because(format!(
+            "not one JSON object: {cause}{}",
+            if line.starts_with('[') { "; write one row to a line" } else { advice(line) }
+        )))
     });
     rows.end_row(number, outcome)
+}
+
+/// Python writes these unless it is told not to.
+fn advice(text: &str) -> &'static str {
+    if text.contains("NaN") || text.contains("Infinity") {
+        "; JSON has no `NaN` or `Infinity`, so send null"
+    } else {
+        ""
+    }
 }
 
 /// A string that is borrowed unless it has escapes.
@@ -170,7 +182,7 @@ impl<'de> Visitor<'de> for Row<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn put(rows: &mut Rows, field: usize, json: &str) -> Result<()> {
     let refuse = |rows: &Rows, why: &str| {
         let name = rows.name(field);

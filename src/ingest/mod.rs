@@ -13,6 +13,7 @@ mod shape;
 mod stream;
 pub mod tensors;
 
+pub use check::list;
 pub use json::{JsonBody, read_json};
 pub use notation::Decimal;
 pub use rows::Batch;

@@ -5,6 +5,7 @@
 
 use super::json::put;
 use super::rows::Rows;
+use crate::domain::{Cell, Column, ColumnName};
 
 type Options = serde_json::Map<String, serde_json::Value>;
 
@@ -15,7 +16,7 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// Takes the next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<u8> {
         loop {
             let byte = *self.text.as_bytes().get(self.at)?;
@@ -26,19 +27,19 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, byte: u8) -> Option<()> {
         (self.next()? == byte).then_some(())
     }
 
     /// Says whether a comma follows, unless neither that nor `end` does.
-    #[inline]
+    #[inline(always)]
     fn has_more(&mut self, end: u8) -> Option<bool> {
         self.next().filter(|&byte| byte == b',' || byte == end).map(|byte| byte == b',')
     }
 
     /// The rest of a string whose opening quote has been taken.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Option<&'a str> {
         let rest = &self.text[self.at..];
         let end = rest
@@ -50,7 +51,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A string with its quotes, a number, `true`, `false` or `null`.
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self) -> Option<&'a str> {
         let (first, start) = (self.next()?, self.at - 1);
         let bytes = &self.text.as_bytes()[start..];
@@ -65,8 +66,24 @@ impl<'a> Cursor<'a> {
         Some(&self.text[start..self.at])
     }
 
+    /// A colon, and then an array of numbers.
+    fn numbers(&mut self) -> Option<Column> {
+        let mut numbers = Column::new(ColumnName::new(""));
+        self.expect(b':').and(self.expect(b'['))?;
+        loop {
+            self.next()?;
+            let rest = self.text.get(self.at - 1..)?;
+            let length = number(rest.as_bytes())?;
+            numbers.push(Cell::parse(&rest[..length]));
+            self.at += length - 1;
+            if !self.has_more(b']')? {
+                return Some(numbers);
+            }
+        }
+    }
+
     /// The rest of an object whose brace has been taken.
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, rows: &mut Rows) -> Option<()> {
         let mut likely = 0;
         loop {
@@ -86,7 +103,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// How many digits the bytes start with.
-#[inline]
+#[inline(always)]
 fn digits(bytes: &[u8]) -> usize {
     const EACH: u64 = 0x0101_0101_0101_0101;
     let values = bytes.first_chunk().map(|&word| u64::from_le_bytes(word) ^ (EACH * u64::from(b'0')));
@@ -97,7 +114,7 @@ fn digits(bytes: &[u8]) -> usize {
 }
 
 /// The length of the JSON number that the bytes start with.
-#[inline]
+#[inline(always)]
 fn number(bytes: &[u8]) -> Option<usize> {
     let start = usize::from(bytes[0] == b'-');
     let more = |at: usize| Some(digits(&bytes[at..])).filter(|&count| count > 0).map(|count| at + count);
@@ -109,6 +126,21 @@ fn number(bytes: &[u8]) -> Option<usize> {
         end = more(end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))))?;
     }
     Some(end)
+}
+
+/// Takes each `"data":[...]` that holds only numbers out of a body, and leaves `"lifted":<its index>` in its place.
+pub fn lift_numbers(text: &str) -> (String, Vec<Option<Column>>) {
+    let (mut rest, mut lifted, mut done) = (String::new(), Vec::new(), 0);
+    for start in memchr::memmem::find_iter(text.as_bytes(), b"\"data\"").filter(|&start| !text[..start].ends_with('\\'))
+    {
+        let mut cursor = Cursor { text, at: start + "\"data\"".len() };
+        if let Some(numbers) = cursor.numbers() {
+            rest.extend([&text[done..start], "\"lifted\":", &lifted.len().to_string()]);
+            lifted.push(Some(numbers));
+            done = cursor.at;
+        }
+    }
+    (rest + &text[done..], lifted)
 }
 
 /// Reads a body whose field `array` holds the rows, and returns its other fields. After `None`, `rows` is of no use.

@@ -27,6 +27,18 @@ impl<'a> Record<'a> {
     }
 }
 
+/// Moves the ends of the cells that are not empty to the front, and returns how many there are.
+fn drop_empty(ends: &mut [usize]) -> usize {
+    let mut kept: usize = 0;
+    for index in 0..ends.len() {
+        if ends[index] > kept.checked_sub(1).map_or(0, |last| ends[last]) {
+            ends[kept] = ends[index];
+            kept += 1;
+        }
+    }
+    kept
+}
+
 /// The parser leaves quotes in place when a space comes before them, as in `a, "b"`.
 #[inline]
 fn unquote_padded(cell: &str) -> &str {
@@ -45,12 +57,22 @@ pub struct Records {
     filled: (usize, usize),
     /// The line that the last record ended on.
     line: u64,
+    /// Whether a run of separators is one, as where spaces align the columns.
+    merges: bool,
 }
 
 impl Records {
     pub fn new(delimiter: u8, limits: Limits) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { parser, limits, joined: vec![0; 1024], ends: vec![0; 64], filled: (0, 0), line: 0 }
+        Self {
+            parser,
+            limits,
+            joined: vec![0; 1024],
+            ends: vec![0; 64],
+            filled: (0, 0),
+            line: 0,
+            merges: delimiter == b' ',
+        }
     }
 
     pub fn next_line(&self) -> u64 {
@@ -78,7 +100,10 @@ impl Records {
                     let last_line = (self.parser.line() - u64::from(ended_line)).max(self.line + 1);
                     let line = self.first_line(last_line);
                     self.line = last_line;
-                    let (bytes, cells) = std::mem::take(&mut self.filled);
+                    let (bytes, mut cells) = std::mem::take(&mut self.filled);
+                    if self.merges {
+                        cells = drop_empty(&mut self.ends[..cells]);
+                    }
                     let joined = str::from_utf8(&self.joined[..bytes]).expect("only ASCII was taken out of text");
                     return Ok(Some(Record { joined, ends: &self.ends[..cells], line }));
                 }

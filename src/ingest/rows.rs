@@ -140,7 +140,7 @@ impl Rows {
     }
 
     /// Notes that the row has this field, and says whether its value is wanted.
-    #[inline]
+    #[inline(always)]
     pub fn mention(&mut self, index: usize) -> Result<bool> {
         let field = &mut self.fields[index];
         if std::mem::replace(&mut field.seen_in, self.serial) == self.serial {

@@ -41,6 +41,8 @@ struct Tensor {
     datatype: String,
     parameters: Option<Parameters>,
     data: Option<Elements>,
+    /// Stands for `data` that was read beforehand.
+    lifted: Option<usize>,
 }
 
 /// A tensor's elements, row by row, however they were nested.
@@ -217,13 +219,19 @@ pub fn read_tensors(
 ) -> Result<(Table, Request)> {
     let too_short = || Code::InvalidRequest.because("the body is shorter than its Inference-Header-Content-Length");
     let (json, mut binary) = body.split_at_checked(header.unwrap_or(body.len())).ok_or_else(too_short)?;
-    let mut request: Request = serde_json::from_slice(json).map_err(|cause| match cause.is_data() {
+    let json = str::from_utf8(json).map_err(|_| {
+        Code::MalformedJson.because("the body is not UTF-8; binary tensors need Inference-Header-Content-Length")
+    })?;
+    let (json, mut lifted) = super::plain_json::lift_numbers(json);
+    let mut request: Request = serde_json::from_str(&json).map_err(|cause| match cause.is_data() {
         true => Code::InvalidRequest.because(excerpt(cause)),
         false => Code::MalformedJson.because(format!("the body is not JSON: {cause}")),
     })?;
     limits.check_columns(request.inputs.len())?;
     let (is_lone, mut columns) = (request.inputs.len() == 1, Vec::new());
     for tensor in &mut request.inputs {
+        tensor.data =
+            tensor.lifted.and_then(|index| lifted.get_mut(index)?.take()).map(Elements).or(tensor.data.take());
         let ((mut elements, width), name) = (tensor.take(&mut binary)?, ColumnName::new(&tensor.name));
         if is_lone && width == order.len() && !shape.rules.contains_key(&name) {
             columns.extend(order.iter().enumerate().map(|(index, name)| elements.every(name.clone(), index, width)));

@@ -35,10 +35,16 @@ pub fn effective_size(weights: impl Iterator<Item = f64>) -> f64 {
     if squares > 0.0 { sum * sum / squares } else { 0.0 }
 }
 
+/// To this many significant digits.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
 /// The index of the largest value, the first among equals.
 pub fn argmax(values: &[f32]) -> usize {
-    let larger = |(best, max), (index, &value)| if value > max { (index, value) } else { (best, max) };
-    values.iter().enumerate().fold((0, f32::NEG_INFINITY), larger).0
+    // Two passes that the compiler turns into vectors beat one whose branch cannot be predicted.
+    let max = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    values.iter().position(|&value| value == max).unwrap_or(0)
 }
 
 /// The z below which a share `p` of the standard normal distribution lies, by bisection.

@@ -11,6 +11,7 @@ use crate::domain::{Cell, Code, Result};
 use crate::encode::boolean::Test;
 use crate::encode::{Cycle, Feature, FeatureKind, Reader, Scale, TargetKind};
 use crate::engine::rule;
+use crate::math::statistics::rounded;
 
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
@@ -84,7 +85,7 @@ impl Predictor {
         let super::Ensemble::Fuzzy(members) = &self.ensemble else { return Vec::new() };
         let columns = members[0].variables.iter().zip(self.schema.features()).filter_map(|(variable, feature)| {
             let (FeatureKind::Number(scale), 0, false) =
-                (feature.kind, feature.lag, feature.is_lead || variable.len() < 2)
+                (feature.kind, feature.lag, feature.is_lead || variable.count() < 2)
             else {
                 return None;
             };
@@ -182,8 +183,8 @@ fn spell(reader: &Reader, kind: FeatureKind, value: f32) -> String {
         (FeatureKind::Category(_), Reader::Category(vocabulary)) => {
             vocabulary.labels().get(value as usize).cloned().unwrap_or_else(|| "another".into())
         }
-        (FeatureKind::Number(scale), Reader::Timestamp { .. }) => rfc3339(1000 * shortest(scale, value) as i64),
-        (FeatureKind::Number(scale), _) => Cell::Number(shortest(scale, value)).to_string(),
+        (FeatureKind::Number(scale), Reader::Timestamp { .. }) => rfc3339(1000 * scale.undo_shortly(value) as i64),
+        (FeatureKind::Number(scale), _) => Cell::Number(scale.undo_shortly(value)).to_string(),
         (FeatureKind::Cycle(Cycle::Weekday), _) => WEEKDAYS[(value * 7.0).round() as usize % 7].into(),
         (FeatureKind::Cycle(Cycle::TimeOfDay), _) => {
             let seconds = (f64::from(value) * DAY).round() as u32;
@@ -213,18 +214,4 @@ fn about(scale: Scale, value: f32) -> String {
         .chain((1..16).map(|digits| rounded(exact, digits)))
         .find(|own| (own - exact).abs() < 0.01 * scale.spread);
     Cell::Number(near.unwrap_or(exact)).to_string()
-}
-
-fn rounded(value: f64, digits: usize) -> f64 {
-    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
-}
-
-/// The number with the fewest digits that is scaled to this value.
-fn shortest(scale: Scale, value: f32) -> f64 {
-    let exact = scale.undo(value);
-    [0.0]
-        .into_iter()
-        .chain((1..16).map(|digits| rounded(exact, digits)))
-        .find(|&own| scale.apply(own) == value)
-        .unwrap_or(exact)
 }

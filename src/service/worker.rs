@@ -72,7 +72,7 @@ impl Service {
             changes.mark_unchanged();
             match self.store.claim_job().await {
                 Ok(Some(claim)) => self.run(claim).await,
-                Ok(None) => drop(self.stopping.run_until_cancelled(changes.changed()).await),
+                Ok(None) => _ = self.stopping.run_until_cancelled(changes.changed()).await,
                 Err(error) => self.back_off("claim", &error).await,
             }
         }

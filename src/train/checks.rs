@@ -7,6 +7,7 @@ use super::evaluation::Evaluation;
 use super::fit::{History, Stop};
 use super::score::Metrics;
 use crate::domain::{Warning, excerpt};
+use crate::encode::FeatureKind;
 use crate::math::loss::Head;
 use crate::math::statistics::sample;
 use crate::math::{parallel, seeded};
@@ -22,6 +23,8 @@ pub fn warnings(data: &Dataset, histories: &[History], metrics: &Metrics, evalua
         }
     }
     warnings.extend(leaks(data));
+    warnings.extend(stand_ins(data));
+    warnings.extend(total_row(data));
     if histories.iter().any(|history| history.stop == Stop::MaxSeconds) {
         warnings
             .push(Warning::new("max_seconds", "training was ended by `max_seconds`; this is the best version so far"));
@@ -61,6 +64,46 @@ pub fn warnings(data: &Dataset, histories: &[History], metrics: &Metrics, evalua
         }
     }
     warnings
+}
+
+/// Numbers such as -999 that many rows have, further below all others than those lie apart.
+fn stand_ins(data: &Dataset) -> impl Iterator<Item = Warning> {
+    let rows = sample(&data.split.usable, 512);
+    let features = data.features.iter().enumerate().take(256).filter_map(|(index, feature)| match feature.kind {
+        FeatureKind::Number(scale) if data.schema.series.is_none() => {
+            Some((&data.schema.columns[feature.column].name, scale, data.inputs.values.row(index)))
+        }
+        _ => None,
+    });
+    let targets = data
+        .schema
+        .targets
+        .iter()
+        .zip(data.labels.columns())
+        .filter_map(|(target, labels)| Some((&target.name, target.scale()?, labels)));
+    targets.chain(features).filter_map(move |(name, scale, values)| {
+        let mut sorted: Vec<f32> = rows.iter().map(|&row| values[row as usize]).filter(|value| !value.is_nan()).collect();
+        sorted.sort_unstable_by(f32::total_cmp);
+        let count = sorted.partition_point(|&value| value == sorted[0]);
+        sorted.dedup();
+        let ([lowest, next, .., highest], true) = (&sorted[..], count >= 5 && sorted.len() > 10) else { return None };
+        let value = scale.undo(*lowest).round();
+        let message = format!("many rows hold {value}, far below every other value; if that means no reading, list it in the column's `missing`");
+        (value < 0.0 && next - lowest > highest - next).then(|| Warning::about(name, "possible_missing_marker", message))
+    })
+}
+
+/// A last row whose target is the sum of all the others.
+fn total_row(data: &Dataset) -> impl Iterator<Item = Warning> {
+    data.schema.targets.iter().zip(data.labels.columns()).filter_map(|(target, labels)| {
+        let scale = target.scale()?;
+        let mut values = labels.iter().filter(|label| !label.is_nan()).map(|&label| scale.undo(label));
+        let (last, sum, size) =
+            (values.next_back()?, values.clone().sum::<f64>(), values.map(f64::abs).fold(0.0, f64::max));
+        let message = "the last sample is the sum of all the others; if it is a row of totals, remove it";
+        ((last - sum).abs() < 1e-3 * sum.abs() && sum.abs() > 2.0 * size)
+            .then(|| Warning::about(&target.name, "possible_total_row", message))
+    })
 }
 
 /// Columns by which neighbouring rows nearly always agree on a target.

@@ -123,6 +123,6 @@ impl Dataset {
     /// `labels` are those that the engine learns.
     pub fn task<'a>(&'a self, labels: &'a Array2<f32>, limits: &'a Limits) -> Task<'a> {
         let Self { features, heads, declared, inputs, split, .. } = self;
-        Task { features, heads, declared, inputs, labels, rows: &split.usable, limits, is_online: false }
+        Task { features, muted: &[], heads, declared, inputs, labels, rows: &split.usable, limits, is_online: false }
     }
 }

@@ -10,7 +10,8 @@ use super::fit::{Course, Fitted, History, Run, Stop};
 use super::score::Answers;
 use super::search::{Ancestor, SEARCH_SHARE};
 use super::split::{Fold, Method};
-use super::{Assignment, Trained, report};
+use super::{Assignment, Trained, report, selection};
+use crate::domain::plan::EngineKind;
 use crate::domain::{Limits, Plan, Progress, Result};
 use crate::engine::{Engine, Examples, Task};
 use crate::math::parallel;
@@ -39,15 +40,22 @@ pub struct Findings {
 type Search<E> = fn(&Course<E>, E, &Limits) -> Result<(E, Vec<Ancestor>)>;
 
 pub fn train<E: Member>(
-    data: Dataset,
+    mut data: Dataset,
     assignment: Assignment,
     build: fn(Task, &mut Plan) -> Result<E>,
     search: Option<Search<E>>,
 ) -> Result<Trained> {
     let mut plan = assignment.plan.clone();
+    let is_neural = matches!(plan.engine(), EngineKind::Mlp | EngineKind::Graph);
+    // Whoever designs the network gets every column, unless they ask otherwise.
+    let selects =
+        plan.select_columns.unwrap_or(plan.mlp.is_none() && plan.graph.is_none()) && data.split.fraction > 0.0;
+    plan.select_columns = is_neural.then_some(selects);
+    let muted = if is_neural && selects { selection::muted_features(&data, assignment)? } else { Vec::new() };
+    data.warnings.extend(selection::warning(&data, &muted));
     let framed = data.inputs.framed(&data.labels);
     let labels = framed.as_ref().unwrap_or(&data.labels);
-    let mut template = build(data.task(labels, assignment.limits), &mut plan)?;
+    let mut template = build(Task { muted: &muted, ..data.task(labels, assignment.limits) }, &mut plan)?;
     let (pace, split) = (template.pace(), &data.split);
     plan.epochs = Some(pace.epochs);
     let inputs = template.encode(&data.inputs);

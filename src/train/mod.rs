@@ -9,6 +9,7 @@ pub mod online;
 mod report;
 mod score;
 mod search;
+mod selection;
 mod split;
 mod verdict;
 mod weights;

@@ -114,8 +114,7 @@ impl Split {
         let among = |chosen: &[u32]| {
             (0..).zip(rows).filter_map(|(example, row)| Some((example, chosen.binary_search(row).ok()?))).unzip()
         };
-        let ((usable, at), (test, _)): ((Vec<u32>, Vec<usize>), (_, Vec<usize>)) =
-            (among(&self.usable), among(&self.test));
+        let ((usable, at), (test, _)) = (among(&self.usable), among(&self.test));
         self.places = at.iter().map(|&at| self.places[at]).collect();
         self.barred = at.iter().map(|&at| self.barred[at]).collect();
         (self.usable, self.test) = (usable, test);
@@ -132,6 +131,11 @@ impl Split {
         let fold = self.hold_out(|place| place >= 0.0 && (f64::from(place) + shift).fract() >= 1.0 - self.fraction);
         // A stretch may miss every one of a few large groups.
         if member > 0 && (fold.validation.is_empty() || fold.train.is_empty()) { self.fold(0) } else { fold }
+    }
+
+    /// Holds out the end of the line.
+    pub fn last_share(&self, share: f32) -> Fold {
+        self.hold_out(|place| place >= 1.0 - share)
     }
 
     /// Every usable row trains.

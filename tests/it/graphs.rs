@@ -12,7 +12,7 @@ fn graph(nodes: &[&str], edges: &[(&str, &str)]) -> Value {
 
 fn narrow(search: Value) -> Value {
     let mut section = graph(&["h"], &[("input", "h"), ("h", "output")]);
-    section["search"] = search;
+    (section["search"], section["bins"]) = (search, json!(0));
     section
 }
 
@@ -35,7 +35,7 @@ fn a_search_outgrows_its_start_and_its_graph_can_be_used_again() {
     let server = Server::start();
     let start = server.fit(json!({}), &disc(1500), json!({"graph": narrow(Value::Null)}));
     assert!(number(&start["metrics"]["y"]["validation"]["accuracy"]) < 0.8);
-    let found = server.train(json!({"graph": {"search": {"generations": 4, "from_version": 1}}}));
+    let found = server.train(json!({"graph": {"bins": 0, "search": {"generations": 4, "from_version": 1}}}));
     assert!(number(&found["metrics"]["y"]["test"]["accuracy"]) > 0.92, "{}", found["metrics"]);
     let lineage = found["lineage"].as_array().unwrap();
     assert!(

@@ -110,3 +110,21 @@ fn importance_sampling_favours_hard_events() {
     });
     assert!(losses[1] < 0.7 * losses[0], "{losses:?}");
 }
+
+#[test]
+fn columns_that_only_add_noise_are_left_out_by_default() {
+    let (server, noise) = (Server::start(), (0..20).map(|column| format!("n{column},")).collect::<String>());
+    let table = crate::tables::csv(&format!("{noise}a,b,y"), 1500, |_, dice| {
+        let (noise, a, b) =
+            ((0..20).map(|_| format!("{},", dice.number())).collect::<String>(), dice.number(), dice.number());
+        format!("{noise}{a},{b},{}", (a > 0.3 || b > 0.6) != (dice.below(20) == 0))
+    });
+    let (chosen, all) = (server.fit(json!({}), &table, json!({})), server.train(json!({"select_columns": false})));
+    let loss = |version: &serde_json::Value| number(&version["metrics"]["y"]["validation"]["log_loss"]);
+    assert!(
+        crate::server::has_warning(&chosen, "unhelpful_columns") && loss(&chosen) < 0.9 * loss(&all),
+        "{} and {}",
+        loss(&chosen),
+        loss(&all)
+    );
+}

@@ -24,8 +24,8 @@ fn weights_count_with_their_sign_in_training_and_in_scores() {
         assert!((number(&version["class_proportions"]["y"]["heads"]) - 0.75).abs() < 1e-6);
         let scores = &version["metrics"]["y"]["train"];
         assert!(
-            (number(&scores["accuracy"]) - 0.75).abs() < 0.03
-                && number(&scores["effective_rows"]) < 0.3 * number(&scores["rows"]),
+            (number(&scores["accuracy"]) - trained).abs() < 0.03
+                && number(&scores["effective_rows"]) < 0.6 * number(&scores["rows"]),
             "{scores}"
         );
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use crate::domain::document::within;
+use crate::domain::document::{ensure, within};
 use crate::domain::term::MOST_TERMS;
 
 /// A fuzzy AND. The names are fuzzylite's.
@@ -84,6 +84,10 @@ impl FuzzyPlan {
         within("simplify", self.simplify, 0.0..=1e6)?;
         within("max_situations", self.max_situations, 1..=10_000_000)?;
         within("max_evidence", self.max_evidence, 1.0..=1e6)?;
+        ensure(
+            self.implication != Some(Conjunction::DrasticProduct),
+            "as an `implication`, `drastic_product` leaves a conclusion no area",
+        )?;
         within("half_life", self.half_life, 1..=u32::MAX)
     }
 }

@@ -46,6 +46,8 @@ pub struct Plan {
     /// Leaves rows with negative weights out of training. Scores still count them.
     pub ignore_negative_weights: Option<bool>,
     pub sampling: Option<Sampling>,
+    /// Whether the neural engines leave out columns that do not help. Default: true unless their section is given.
+    pub select_columns: Option<bool>,
     pub mlp: Option<MlpPlan>,
     pub graph: Option<GraphPlan>,
     pub tsetlin: Option<TsetlinPlan>,

@@ -394,7 +394,7 @@ impl Engine for Fuzzy {
             && self
                 .variables
                 .iter()
-                .all(|variable| variable.len() <= MOST_TERMS && (variable.len() > 0 || !variable.is_ordered()))
+                .all(|variable| variable.count() <= MOST_TERMS && (variable.count() > 0 || !variable.is_ordered()))
             && self.settings.half_life > 0
             && self.targets.iter().zip(heads).all(fits)
     }

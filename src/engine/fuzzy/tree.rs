@@ -85,7 +85,7 @@ impl Tree {
         let exists = |&(variable, terms): &(usize, u64)| {
             variables
                 .get(variable)
-                .is_some_and(|own| Ones(terms).all(|term| term < own.len() || term == usize::from(MISSING)))
+                .is_some_and(|own| Ones(terms).all(|term| term < own.count() || term == usize::from(MISSING)))
         };
         let fits = |premise: &Premise| {
             premise.conditions.iter().all(exists)
@@ -123,7 +123,7 @@ impl Tree {
         let is_fixed = |&(variable, terms): &(usize, u64)| {
             terms.count_ones() == 1
                 && terms != 1 << MISSING
-                && variables[variable].len() > 1
+                && variables[variable].count() > 1
                 && !matches!(variables[variable], Variable::Weekday)
         };
         let mut conditions = seen.iter().copied().enumerate().filter(is_fixed).collect();

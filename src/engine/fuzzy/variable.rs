@@ -85,7 +85,8 @@ impl Variable {
         Self::Peaks(if peaks.is_empty() { vec![0.0] } else { peaks })
     }
 
-    pub fn len(&self) -> usize {
+    /// Of its terms.
+    pub fn count(&self) -> usize {
         match self {
             Self::Peaks(peaks) => peaks.len(),
             Self::Declared(terms) => terms.len(),

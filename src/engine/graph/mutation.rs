@@ -172,6 +172,7 @@ mod tests {
         let (heads, labels, limits) = (&[Head::Number], &Array2::zeros((4, 1)), &Limits::DEFAULT);
         let task = Task {
             features: &features,
+            muted: &[],
             heads,
             declared: &[],
             inputs: &inputs,

@@ -45,10 +45,7 @@ fn is_tuned(training: &Training) -> bool {
 }
 
 pub fn hidden(task: Task, training: &Training) -> Vec<usize> {
-    match task.rows.len() {
-        _ if !is_tuned(training) || task.is_online => vec![32],
-        _ => vec![128, 128],
-    }
+    if is_tuned(training) && !task.is_online { vec![128, 128] } else { vec![32] }
 }
 
 pub fn bins(task: Task, training: &Training) -> usize {
@@ -70,7 +67,13 @@ impl Settings {
             Optimizer::Sgd => 32,
             _ => 0,
         });
-        let members = training.members.unwrap_or(if is_tuned || task.is_online { 2 } else { 1 });
+        let members = training.members.unwrap_or(match rows {
+            _ if task.is_online => 2,
+            _ if !is_tuned => 1,
+            // Few rows train quickly, and leave the most to chance.
+            ..10_000 if task.inputs.steps() == 1 => 4,
+            _ => 2,
+        });
         let steps = if batch_size == 0 { 1 } else { rows.div_ceil(batch_size) };
         let affordable = EFFORT / (topology.cost(task.inputs.steps()) * rows * members) as f64;
         let wanted = if optimizer.needs_full_batch() { 300 } else { (600 / steps).max(40) };

@@ -60,7 +60,8 @@ impl Neural {
         connect: impl FnOnce(InputShape, usize) -> Result<Topology>,
     ) -> Result<Self> {
         let bins = training.bins.unwrap_or_else(|| defaults::bins(task, &training));
-        let encoder = DenseEncoder::fit(task.features, task.inputs, task.rows, bins, training.transforms.as_deref());
+        let encoder =
+            DenseEncoder::fit(task.features, task.muted, task.inputs, task.rows, bins, training.transforms.as_deref());
         let topology = connect(encoder.shape(), task.heads.iter().map(|head| head.units()).sum())?;
         let settings = Settings::resolve(task, Training { bins: Some(bins), ..training }, epochs, &topology);
         settings.check_size(&topology, task)?;

@@ -4,6 +4,7 @@ use rand::RngExt;
 
 use super::defaults::Settings;
 use super::team::{Feedback, Lesson, Team};
+use crate::domain::plan::Variant;
 use crate::math::Rng;
 use crate::math::bits::{Line, Ones, random_word};
 use crate::math::simd::dispatch;
@@ -68,26 +69,28 @@ impl Coach<'_> {
         if error == 0.0 {
             return 0.0;
         }
+        // A number needs small steps, which only weights give by themselves.
+        let pace = if matches!(goal, Goal::Level(_)) && settings.variant != Variant::Weighted { 0.1 } else { 1.0 };
         for (group, votes) in self.votes.chunks(64).enumerate() {
             let (mut fired, mut opposed) = (0, 0);
             for (bit, (&vote, &weight)) in votes.iter().zip(&team.weights[64 * group..]).enumerate() {
                 fired |= u64::from(vote != 0) << bit;
                 opposed |= u64::from(weight < 0) << bit;
             }
-            let chosen = random_word(error.abs(), rng) & u64::MAX >> (64 - votes.len());
+            let chosen = random_word(pace * error.abs(), rng) & u64::MAX >> (64 - votes.len());
             let helps = if error > 0.0 { !opposed } else { opposed };
-            // Clauses of one kind of feedback come together, so that the processor can predict the branches.
-            let kinds = [
-                (helps & fired, Feedback::Recognize, true),
-                (helps & !fired, Feedback::Recognize, false),
-                (!helps & fired, Feedback::Reject, true),
-            ];
-            for (clauses, feedback, fired) in kinds {
-                for clause in Ones(chosen & clauses) {
-                    let lesson = Lesson { falses, real: self.real, chance: self.chance.draw(rng) };
-                    team.feed(settings, 64 * group + clause, feedback, fired, lesson);
-                }
+            // Each kind of feedback gets a loop of its own, from which the compiler drops what that kind never does.
+            macro_rules! feed {
+                ($clauses:expr, $feedback:expr, $fired:expr) => {
+                    for clause in Ones(chosen & $clauses) {
+                        let lesson = Lesson { falses, real: self.real, chance: self.chance.draw(rng) };
+                        team.feed(settings, 64 * group + clause, $feedback, $fired, lesson);
+                    }
+                };
             }
+            feed!(helps & fired, Feedback::Recognize, true);
+            feed!(helps & !fired, Feedback::Recognize, false);
+            feed!(!helps & fired, Feedback::Reject, true);
         }
         error.abs()
     }

@@ -200,7 +200,7 @@ impl Team {
     pub fn feed(&mut self, settings: &Settings, clause: usize, feedback: Feedback, fired: bool, lesson: Lesson) {
         let is_fuzzy = settings.variant == Variant::FuzzyPattern;
         let may_grow = !fired || settings.max_literals == u32::MAX || self.size(clause) <= settings.max_literals;
-        let bounds = if settings.variant == Variant::Graded { GRADED } else { (0, u8::MAX) };
+
         let includes = &mut self.includes[clause * self.width..][..self.width];
         let counters = &mut self.counters.as_chunks_mut::<LOW_PLANES>().0[clause * self.width..][..self.width];
         for (line, (included, planes)) in includes.iter_mut().zip(counters).enumerate() {
@@ -217,7 +217,10 @@ impl Team {
                 }
                 Feedback::Recognize => (Line::ZEROS, real & chance),
             };
-            step(included, planes, up, down, bounds);
+            match settings.variant {
+                Variant::Graded => step(included, planes, up, down, GRADED),
+                _ => step(included, planes, up, down, (0, u8::MAX)),
+            }
         }
         let change = if feedback == Feedback::Reject { -1 } else { i32::from(fired) };
         self.reweigh(settings, clause, change);

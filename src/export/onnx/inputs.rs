@@ -139,7 +139,7 @@ pub fn encode(graph: &mut Graph, schema: &Schema, encoder: &DenseEncoder) -> (St
     let numeric: Vec<String> = numeric
         .map(|(feature, _)| unless_missing(graph, &features[*feature].own, &features[*feature].is_missing))
         .collect();
-    let numeric = (!numeric.is_empty()).then(|| graph.across("Concat", &numeric)).unwrap_or_default();
+    let numeric = if numeric.is_empty() { String::new() } else { graph.across("Concat", &numeric) };
     let transformed = encoder.transforms.iter().fold(numeric, |values, fitted| transform(graph, &values, fitted));
 
     let (mut parts, mut rows, mut start) = (Vec::new(), Vec::new(), 0);

@@ -25,7 +25,7 @@ pub fn headline(splits: &SplitScores) -> String {
 
 pub fn tiles(scores: &Scores, baseline: &str) -> Markup {
     let (base, name) = scores.persistence.as_ref().map_or((&scores.baseline, baseline), |own| (own, "persistence"));
-    let (share, plain): (fn(f64) -> String, fn(f64) -> String) = (percent, figure);
+    let [share, plain]: [fn(f64) -> String; 2] = [percent, figure];
     let all = [
         ("Accuracy", scores.accuracy, base.accuracy, share),
         ("ROC area", scores.roc_auc, base.roc_auc, plain),

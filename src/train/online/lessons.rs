@@ -16,6 +16,9 @@ use crate::model::{Predictor, with_members};
 /// A label further out than this many spreads is learned as if it were here.
 pub const WILD: f32 = 8.0;
 
+/// While both do equally well, the slow member decides, since only it knows what is not happening now.
+const QUICK_ODDS: f32 = 0.25;
+
 /// The buffer in the form that the engine takes. It is made anew whenever the schema changes.
 pub struct Lessons {
     rows: Box<dyn Any + Send + Sync>,
@@ -47,6 +50,7 @@ impl Read {
         let (features, declared, labels) = (schema.features(), schema.declared(), self.tamed_labels(&heads));
         work(Task {
             features: &features,
+            muted: &[],
             heads: &heads,
             declared: &declared,
             inputs: &self.inputs,
@@ -109,6 +113,7 @@ impl Live {
         let Predictor { schema, ensemble, shares, .. } = predictor;
         with_members!(ensemble, |members| {
             let (count, mut drawn, mut mixed) = (members.len(), vec![0; members[0].pace().rehearses + 1], Vec::new());
+            let is_quick = |index: usize| count > 1 && index.is_multiple_of(2);
             losses.resize(count, 0.0);
             shares.resize(count, 1.0 / count as f32);
             for row in first..buffer.table.rows() {
@@ -127,15 +132,18 @@ impl Live {
                         mixed.iter_mut().zip(outputs).for_each(|(sum, output)| *sum += shares[index] * output);
                         losses[index] = 0.98 * losses[index] + squared_error(schema, outputs, lessons.labels.row(row));
                     }
-                    let is_quick = count > 1 && index.is_multiple_of(2);
+                    let is_quick = is_quick(index);
                     lessons.situations.draw(row as u32, is_quick, recent, &mut drawn, rng);
                     member.step(&examples, Rehearsal { rows: &drawn, is_quick }, rng);
                 }
                 let Some(labels) = labels else { continue };
                 // The members that have erred least of late count most.
                 let least = losses.iter().copied().fold(f32::MAX, f32::min);
-                let sum: f32 = losses.iter().map(|loss| (least - loss).exp()).sum();
-                shares.iter_mut().zip(&*losses).for_each(|(share, loss)| *share = (least - loss).exp() / sum);
+                for (index, (share, loss)) in shares.iter_mut().zip(&*losses).enumerate() {
+                    *share = (least - loss).exp() * if is_quick(index) { QUICK_ODDS } else { 1.0 };
+                }
+                let sum: f32 = shares.iter().sum();
+                shares.iter_mut().for_each(|share| *share /= sum);
                 for (index, ((target, range), &label)) in
                     schema.outputs().zip(labels.row(row - first)).enumerate().filter(|own| !own.1.1.is_nan())
                 {
