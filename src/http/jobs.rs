@@ -40,14 +40,6 @@ struct JobList {
     next_cursor: Option<String>,
 }
 
-/// One server-sent event.
-#[derive(ToSchema)]
-#[allow(dead_code, reason = "it only describes an event")]
-struct JobEvent {
-    /// The job, as JSON.
-    data: String,
-}
-
 /// Start a training job.
 ///
 /// It trains on the samples stored now. With an empty body it follows the model's own plan.
@@ -90,7 +82,7 @@ async fn get_job(
 ///
 /// Server-sent events, each holding the whole job as JSON, until it ends.
 #[utoipa::path(get, path = "/v1/jobs/{id}/events", tag = "jobs", params(JobPath),
-    responses((status = 200, description = "The events", body = JobEvent, content_type = "text/event-stream"), Problems))]
+    responses((status = 200, description = "The events", body = serde_json::Value, content_type = "text/event-stream"), Problems))]
 async fn watch_job(State(service): State<Service>, Path(id): Path<String>) -> Result<impl IntoResponse> {
     let events = service.watch_job(&id).await?.map(|job| Event::default().json_data(job));
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))

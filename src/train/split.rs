@@ -111,7 +111,7 @@ impl Split {
 
     /// Becomes the split of examples, given each one's row.
     pub fn follow(&mut self, rows: &[u32]) {
-        let among = |chosen: &[u32]| {
+        let among = |chosen: &[u32]| -> (Vec<u32>, Vec<usize>) {
             (0..).zip(rows).filter_map(|(example, row)| Some((example, chosen.binary_search(row).ok()?))).unzip()
         };
         let ((usable, at), (test, _)) = (among(&self.usable), among(&self.test));
