@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from . import ingest, learnd, serving, tables, training
+from . import fuzzy, ingest, learnd, online, search, serving, tables, training, workers
 from .bench import Bench
 from .environments import CACHE
 from .report import Row, report
@@ -22,9 +22,14 @@ WORKLOADS: dict[str, Callable[[Bench], list[Row]]] = {
     "d": training.d,
     "e": training.e,
     "f": training.f,
+    "g": fuzzy.g,
     "h": tables.h,
+    "i": online.i,
+    "search": search.search,
+    "workers": workers.workers,
     "predict": serving.predict,
     "latency": serving.latency,
+    "tensor": serving.tensor,
     "batch": serving.batch,
     "sample": ingest.sample,
     "csv": ingest.csv,
@@ -38,6 +43,12 @@ def parse() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=" ".join(WORKLOADS))
     parser.add_argument("--only", choices=["learnd", "peers"], help="run one side")
     parser.add_argument("--binary", type=Path, metavar="PATH", help="use this learnd; do not build")
+    parser.add_argument(
+        "--simd", choices=["best", "avx2", "scalar"], default="best", help="the server's widest"
+    )
+    parser.add_argument(
+        "--search-seconds", type=float, default=10, metavar="S", help="each budget in `search`"
+    )
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.names if name not in WORKLOADS]:
         parser.error(f"no workload `{unknown[0]}`; choose from {', '.join(WORKLOADS)}")
@@ -50,12 +61,13 @@ def main() -> None:
     arguments = parse()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that servers are stopped.
     binary = None if arguments.only == "peers" else (arguments.binary or learnd.build()).resolve()
+    settings = binary, arguments.only != "learnd", arguments.simd, arguments.search_seconds
     rows, failed = [], []
     for name in arguments.names or WORKLOADS:
         print(f"running {name}", file=sys.stderr)
         # The system's temporary folder may be in memory, where a durable write costs nothing.
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=CACHE) as scratch:
-            bench = Bench(arguments.data, Path(scratch), binary, peers=arguments.only != "learnd")
+            bench = Bench(arguments.data, Path(scratch), *settings)
             try:
                 rows += WORKLOADS[name](bench)
             except Exception:

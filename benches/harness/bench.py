@@ -21,6 +21,8 @@ class Bench:
     binary: Path | None
     """None when only the peers run."""
     peers: bool
+    simd: str
+    search_seconds: float
 
 
 def seconds(action: Callable[..., object], *arguments: object) -> float:

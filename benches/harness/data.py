@@ -16,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 
 TARGET = "y"
 CLASSIFIER = {"targets": [TARGET], "columns": {TARGET: {"type": "category"}}}
+ONLINE = {**CLASSIFIER, "online": True}
 WINDOW = 32
 
 

@@ -13,7 +13,7 @@ from .bench import REPEATS, Bench, median, seconds
 from .data import CLASSIFIER, TARGET
 from .learnd import Model
 from .report import Result, Row
-from .server import post
+from .server import Request, post
 
 ROWS = 1_000_000
 
@@ -27,10 +27,11 @@ def sample(bench: Bench) -> list[Row]:
     rows = data.frame(*data.blobs(1_000, seed=1)).to_dicts()
     if bench.binary:
         with learnd.start(bench) as server:
-            request = post(
-                f"{Model(server, 'log', CLASSIFIER).path}/samples", {"samples": rows[:1]}
-            )
-            ours = Result(server.load(request, 32).requests_per_s)
+            model = Model(server, "log", data.ONLINE)
+            path = f"{model.path}/samples"
+            server.send(post(path, {"samples": rows}))  # It has to have met every class.
+            ours = Result(server.load(post(path, {"samples": rows[:1]}), 32).requests_per_s)
+            model.online(server.json(Request(model.path, method="GET"))["sample_count"])
     if bench.peers:
         lessons = [post("/learn", {"label": row.pop(TARGET), "features": row}) for row in rows]
         # The model lives in the process, so there can be only one worker.

@@ -3,7 +3,7 @@
 import io
 import json
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -44,13 +44,15 @@ def in_process(
     return float(rate), np.genfromtxt(output)
 
 
-def start(bench: Bench, probe: Request = HEALTH) -> AbstractContextManager[Server]:
+def start(
+    bench: Bench, probe: Request = HEALTH, options: Sequence[str] = ()
+) -> AbstractContextManager[Server]:
     """Every start within one workload opens the same data directory."""
     binary, folder = bench.binary, bench.scratch / "learnd-data"
     assert binary
-    return serve(
-        lambda port: [binary, "serve", "--listen", f"{HOST}:{port}", "--data-dir", folder], probe
-    )
+    command: list[str | Path] = [binary, "serve", "--data-dir", folder, *options]
+    variables = {"LEARND_SIMD": bench.simd}
+    return serve(lambda port: [*command, "--listen", f"{HOST}:{port}"], probe, variables)
 
 
 def exact_plan(engine: str, epochs: int, **settings: object) -> Plan:
@@ -69,6 +71,12 @@ def adam_plan(epochs: int, hidden: list[int], batch_size: int) -> Plan:
     return network_plan("mlp", epochs, hidden=hidden, activation="relu", **adam)
 
 
+def _version_of(job: Any) -> int:
+    if job["status"] != "succeeded":
+        raise Refused(f"the job did not succeed: {job}")
+    return int(job["version"])
+
+
 class Model:
     def __init__(self, server: Server, name: str, definition: Mapping[str, object]) -> None:
         server.send(post("/v1/models", {"name": name, **definition}))
@@ -80,13 +88,28 @@ class Model:
         if reply["sample_count"] != rows:
             raise Refused(f"expected {rows} samples: {reply}")
 
-    def train(self, plan: Plan | None = None) -> None:
+    def train(self, plan: Plan | None = None) -> int:
         path = f"{self.path}/jobs?wait=300"
-        job = self.server.json(post(path, plan) if plan else Request(path))
-        if job["status"] != "succeeded":
-            raise Refused(f"the job did not succeed: {job}")
+        return _version_of(self.server.json(post(path, plan) if plan else Request(path)))
 
-    def predict(self, csv: bytes) -> pl.DataFrame:
+    def submit(self, plan: Plan) -> str:
+        return str(self.server.json(post(f"{self.path}/jobs", plan))["id"])
+
+    def wait(self, job: str) -> int:
+        return _version_of(self.server.json(Request(f"/v1/jobs/{job}?wait=300", method="GET")))
+
+    def version(self, number: int) -> Any:
+        return self.server.json(Request(f"{self.path}/versions/{number}", method="GET"))
+
+    def online(self, learned: int) -> Any:
+        """The running scores of a model that must have learned at least this many samples."""
+        status = self.server.json(Request(f"{self.path}/online", method="GET"))
+        if status["learned"] < learned or status.get("trouble"):
+            raise Refused(f"expected {learned} samples to be learned: {status}")
+        return status["metrics"]
+
+    def predict(self, csv: bytes, version: int | None = None) -> pl.DataFrame:
         """Every cell is text, or null where the model abstained."""
-        reply = self.server.send(Request(f"{self.path}/predict/csv", csv, content_type="text/csv"))
+        path = f"{self.path}/predict/csv" + (f"?version={version}" if version else "")
+        reply = self.server.send(Request(path, csv, content_type="text/csv"))
         return pl.read_csv(io.BytesIO(reply), infer_schema=False)

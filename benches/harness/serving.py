@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -50,6 +50,15 @@ def learnd_side(bench: Bench, *, probabilities: bool = True) -> Side | None:
     )
 
 
+def _infer(x: Array, **options: object) -> Request:
+    tensor = {"name": "X", "shape": x.shape, "datatype": "FP32", "data": x.ravel().tolist()}
+    return post("/v2/models/mlp/infer", {"inputs": [tensor], **options})
+
+
+def _first_output(reply: Any) -> list[int]:
+    return [int(label) for label in reply["outputs"][0]["data"]]
+
+
 def _export_peer_model(bench: Bench) -> None:
     x = TRAIN_X.astype(np.float32)
     model = MLPClassifier(HIDDEN, batch_size=BATCH_SIZE, max_iter=EPOCHS, random_state=0)
@@ -63,13 +72,8 @@ def triton_side(bench: Bench) -> Side | None:
     if not bench.peers:
         return None
     _export_peer_model(bench)
-
-    def request(x: Array) -> Request:
-        tensor = {"name": "X", "shape": x.shape, "datatype": "FP32", "data": x.ravel().tolist()}
-        return post("/v2/models/mlp/infer", {"inputs": [tensor]})
-
     starts = [partial(peer_servers.triton, bench, workers) for workers in THREAD_COUNTS]
-    return Side([*starts], request, lambda reply: reply["outputs"][0]["data"])
+    return Side([*starts], _infer, _first_output)
 
 
 def fastapi_side(bench: Bench) -> Side | None:
@@ -129,6 +133,13 @@ def latency(bench: Bench) -> list[Row]:
         Row("latency p99", "ms", 3, our_p99, name, peer_p99),
         Row("latency from start", "ms", 10, our_start, name, peer_start),
     ]
+
+
+def tensor(bench: Bench) -> list[Row]:
+    side, request = learnd_side(bench), partial(_infer, outputs=[{"name": TARGET}])
+    sides = side and replace(side, request=request, labels=_first_output), triton_side(bench)
+    ours, peer = (_under_load(side, QUERY_X, 32).get("rate") for side in sides)
+    return [Row("tensor", "rows/s", 2, ours, TRITON, peer)]
 
 
 def batch(bench: Bench) -> list[Row]:

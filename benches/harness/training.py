@@ -36,6 +36,8 @@ class Task:
     definition: Mapping[str, object] = field(default_factory=lambda: data.CLASSIFIER)
     steady: bool = True
     """Every epoch costs the same, so learnd may be timed over more of them than the peer."""
+    least_epochs: int = 1
+    """Of a steady task, so that loading and encoding the samples do not dominate its time."""
 
     def rate(self, elapsed: float, epochs: int) -> float:
         return epochs * len(self.split.y_train) / elapsed
@@ -59,9 +61,9 @@ def fit_learnd(bench: Bench, task: Task) -> Result | None:
             times.append(seconds(model.train, task.plan | {"seed": seed}))
             outputs.append(model.predict(test)[column].tail(len(split.y_test)).cast(float))
         elapsed = statistics.median(times)
-        if task.steady and elapsed < 1:
-            while elapsed < 1:
-                epochs = math.ceil(epochs * 1.3 / elapsed)
+        if task.steady and (elapsed < 1 or epochs < task.least_epochs):
+            while elapsed < 1 or epochs < task.least_epochs:
+                epochs = max(task.least_epochs, math.ceil(epochs * 1.3 / elapsed))
                 elapsed = seconds(model.train, task.plan | {"epochs": epochs})
             elapsed = median(lambda: seconds(model.train, task.plan | {"epochs": epochs}))
     return Result(task.rate(elapsed, epochs), task.quality(np.array(outputs)))
@@ -106,7 +108,8 @@ def a(bench: Bench, batch_size: int) -> list[Row]:
 
 
 def b(bench: Bench) -> list[Row]:
-    return [beside_jax(bench, "b", 1.25, Task(data.fashion(), adam_plan(2, [256, 128], 128)))]
+    task = Task(data.fashion(), adam_plan(2, [256, 128], 128), least_epochs=20)
+    return [beside_jax(bench, "b", 1.25, task)]
 
 
 def c(bench: Bench) -> list[Row]:

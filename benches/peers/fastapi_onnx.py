@@ -2,8 +2,9 @@
 
 import numpy as np
 from fastapi import FastAPI
-from onnx_session import classify
 from pydantic import BaseModel
+
+from onnx_session import classify
 
 app = FastAPI(telemetry={"tracing": False, "metrics": False, "logs": False})
 

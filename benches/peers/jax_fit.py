@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+
 from exchange import Array, Job, Run, main, timed
 
 Params: TypeAlias = list[tuple[jax.Array, jax.Array]]

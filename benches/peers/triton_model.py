@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import triton_python_backend_utils as backend
+
 from onnx_session import classify
 
 

@@ -1,8 +1,9 @@
 """pyTsetlinMachineParallel's training, which includes its input encoding and takes no seed."""
 
 import numpy as np
-from exchange import Array, Job, Run, main, timed
 from pyTsetlinMachineParallel.tm import MultiClassTsetlinMachine
+
+from exchange import Array, Job, Run, main, timed
 
 
 def prepare(job: Job) -> Run:

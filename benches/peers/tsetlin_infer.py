@@ -4,6 +4,7 @@ import os
 
 import green_tsetlin
 import numpy as np
+
 from exchange import Job, Run, main, timed
 
 
