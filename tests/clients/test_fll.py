@@ -15,6 +15,8 @@ EXACT = ["centroid", "weighted_average", "weighted_sum"]
 WITHIN_A_CELL = ["bisector", "smallest_of_maximum", "mean_of_maximum", "largest_of_maximum"]
 CONJUNCTIONS = ["minimum", "algebraic_product", "bounded_difference", "drastic_product"]
 CONJUNCTIONS += ["einstein_product", "hamacher_product", "nilpotent_minimum"]
+# A plan may not use the drastic product as its implication.
+IMPLICATIONS = [name for name in CONJUNCTIONS if name != "drastic_product"]
 AGGREGATIONS = ["maximum", "algebraic_sum", "bounded_sum", "drastic_sum", "einstein_sum"]
 AGGREGATIONS += ["hamacher_sum", "nilpotent_maximum", "unbounded_sum"]
 SECTIONS = [
@@ -35,14 +37,7 @@ SHAPES = {
 }
 DECLARED = [
     *[(shape, {"defuzzifier": name}) for shape in SHAPES for name in EXACT],
-    # The drastic product keeps only full members, and a triangle has no area of those.
-    *[
-        (
-            "rectangle" if name == "drastic_product" else "triangle",
-            {"implication": name, "defuzzifier": "centroid"},
-        )
-        for name in CONJUNCTIONS
-    ],
+    *[("triangle", {"implication": name, "defuzzifier": "centroid"}) for name in IMPLICATIONS],
 ]
 
 
