@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from . import fuzzy, ingest, learnd, online, search, serving, tables, training, workers
+from . import engines, fuzzy, ingest, learnd, online, scale, search, serving, tables, training, workers
 from .bench import Bench
 from .environments import CACHE
 from .report import Row, report
@@ -34,6 +34,11 @@ WORKLOADS: dict[str, Callable[[Bench], list[Row]]] = {
     "sample": ingest.sample,
     "csv": ingest.csv,
     "upload-memory": ingest.upload_memory,
+    "engines": engines.engines,
+    "forecasts": engines.forecasts,
+    "large": scale.large,
+    "busy": scale.busy,
+    "household": scale.household,
 }
 
 

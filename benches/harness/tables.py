@@ -116,9 +116,13 @@ def _total(fits: Sequence[Fit], trees: Sequence[Fit]) -> Result | None:
     return Result(sum(fit.seconds for fit in fits), quality)
 
 
-def h(bench: Bench) -> list[Row]:
+def suite(bench: Bench) -> list[Table]:
     entries = json.loads((bench.data / "suite.json").read_text())
-    tables = [Table(bench.data, e) for e in entries if e["task"] != "stream" and "window" not in e]
+    return [Table(bench.data, e) for e in entries if e["task"] != "stream" and "window" not in e]
+
+
+def h(bench: Bench) -> list[Row]:
+    tables = suite(bench)
     ours, networks, trees = [], [], []
     if bench.binary:
         with learnd.start(bench) as server:

@@ -104,6 +104,9 @@ impl Client {
             .fold(Request::builder().method(method).uri(format!("{url}{path}")), |request, (name, value)| {
                 request.header(name, value)
             });
+        // The same cryptography as the database's, so that only one is built. A second call changes nothing.
+        #[allow(deprecated, reason = "it lacks only post-quantum key exchange")]
+        rustls::crypto::ring::default_provider().install_default().ok();
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .timeout_connect(Some(std::time::Duration::from_secs(10)));

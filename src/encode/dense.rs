@@ -107,7 +107,7 @@ impl DenseEncoder {
         bins: usize,
         transforms: Option<&[Transform]>,
     ) -> Self {
-        let edge_rows = sample(rows, SAMPLE);
+        let (edge_rows, muted): (_, foldhash::HashSet<_>) = (sample(rows, SAMPLE), muted.iter().copied().collect());
         let edges = parallel::map(features.iter().enumerate(), |(index, feature)| match feature.kind {
             _ if bins == 0 || muted.contains(&index) => Vec::new(),
             FeatureKind::Number(_) => bin_edges(inputs.sample(index, &edge_rows), bins),

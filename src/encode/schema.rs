@@ -118,6 +118,8 @@ impl Schema {
                 Code::NoFeatures.because(format!("no column is left to predict from{}", reasons.collect::<String>()))
             );
         }
+        let mut profiles = profiles;
+        profiles.sort_by_cached_key(|profile| table.place(&ColumnName::new(&profile.name)));
         Ok((schema, profiles))
     }
 

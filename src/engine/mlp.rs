@@ -2,7 +2,7 @@
 
 use super::Task;
 use super::neural::{Neural, defaults};
-use crate::domain::plan::{Activation, MlpPlan};
+use crate::domain::plan::MlpPlan;
 use crate::domain::{Plan, Result};
 use crate::math::network::Topology;
 
@@ -10,7 +10,7 @@ use crate::math::network::Topology;
 pub fn build(task: Task, plan: &mut Plan) -> Result<Neural> {
     let section = plan.mlp.take().unwrap_or_default();
     let hidden = section.hidden.clone().unwrap_or_else(|| defaults::hidden(task, &section.training()));
-    let activation = section.activation.unwrap_or(Activation::Relu);
+    let activation = section.activation.unwrap_or_else(|| defaults::activation(task, &section.training()));
     let engine = Neural::new(task, section.training(), plan.epochs, |input, outputs| {
         Ok(Topology::chain(input, &hidden, activation, outputs))
     })?;

@@ -215,3 +215,15 @@ fn yield_to_serving() {
     #[cfg(target_os = "linux")]
     rustix::process::nice(19).ok();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_on_any_training_thread_fails_that_work_alone() {
+        let doomed = on_training_threads(2, || Ok(crate::math::parallel::map(0..4, |member| assert_ne!(member, 3))));
+        let (doomed, other) = tokio::join!(doomed, on_training_threads(2, || Ok(7)));
+        assert_eq!((doomed.unwrap_err().code, other.unwrap()), (Code::Internal, 7));
+    }
+}

@@ -98,7 +98,8 @@ pub fn evolve(course: &Course<Neural>, start: Neural, limits: &Limits) -> Result
         });
     }
     let Candidate { mut engine, lineage, .. } = parents.swap_remove(0);
-    engine.set_epochs(epochs);
+    engine.set_epochs(epochs.div_ceil(2));
+    engine.slow_down();
     Ok((engine, lineage))
 }
 

@@ -1,8 +1,8 @@
 //! Finds the columns that a network does better without, which trees would simply never split on.
 //!
 //! A small network ranks the columns, and others are trained on its favourites alone. Fewer columns must
-//! do clearly better. With a time split they need only not do clearly worse, since whatever drifts
-//! without helping now will hurt later.
+//! do clearly better. With a time split, columns that drift, and the time itself, must clearly help
+//! instead, since they will have moved on by the time the model is asked.
 
 use ndarray::Array2;
 
@@ -13,18 +13,23 @@ use super::fit::{Course, Run};
 use super::split::{Fold, Method};
 use crate::domain::plan::MlpPlan;
 use crate::domain::{Plan, Result, Warning};
+use crate::encode::FeatureKind;
 use crate::engine::neural::Neural;
 use crate::engine::{Engine, Examples, Task, mlp};
 use crate::ingest::list;
+use crate::math::loss::Head;
 use crate::math::parallel;
 use crate::math::statistics::{mean_and_deviation, sample};
 
 /// Shares of the best column's importance that a column must have, for each set that is tried.
-const CUTS: [f64; 3] = [0.25, 0.05, 0.01];
+const CUTS: [f64; 3] = [0.01, 0.05, 0.25];
 /// Stretches of the held-out rows. Neighbouring rows may be alike, so each stretch counts as one opinion.
 const STRETCHES: usize = 12;
 /// Standard errors that make a difference clear.
 const CLEAR: f64 = 2.0;
+/// Among many columns a small network finds nothing, so each is also tried alone.
+const FEWEST_SCREENED: usize = 30;
+const MOST_RANKED: usize = 300;
 const ROWS_SEEN: usize = 60_000;
 
 struct Trial<'a> {
@@ -36,43 +41,94 @@ struct Trial<'a> {
 /// The features to leave out.
 pub fn muted_features(data: &Dataset, assignment: Assignment) -> Result<Vec<usize>> {
     let (columns, fold) = (data.schema.features_by_column(), data.split.last_share(0.3));
-    if !(2..=500).contains(&columns.len())
-        || data.schema.series.is_some()
-        || fold.validation.len() < 200
-        || fold.train.len() < 400
-    {
+    if columns.len() < 2 || data.schema.series.is_some() || fold.validation.len() < 200 || fold.train.len() < 400 {
         return Ok(Vec::new());
     }
     let fold = Fold { train: sample(&fold.train, 8192), validation: sample(&fold.validation, 4096) };
     let trial = Trial { data, assignment, fold };
     let (engine, with_all) = trial.run(&[])?;
-    let importances = ranking::importances(&engine, &trial.fold, 8 * ROWS_SEEN, data, data.truth());
+    let importances = match columns.len() <= MOST_RANKED {
+        true => ranking::importances(&engine, &trial.fold, 8 * ROWS_SEEN, data, data.truth()),
+        false => Array2::ones((columns.len(), 1)),
+    };
     // A column stays if any target needs it.
     let most = importances.map_axis(ndarray::Axis(0), |own| own.fold(1e-9, |most, &own| own.max(most)));
     let is_below =
         |column: usize, cut: f64| importances.row(column).iter().zip(&most).all(|(own, most)| *own < cut * most);
-    let mut sets = CUTS
-        .map(|cut| {
-            (0..columns.len())
-                .filter(|&column| is_below(column, cut))
-                .flat_map(|column| columns[column].1.clone())
-                .collect::<Vec<_>>()
-        })
-        .to_vec();
+    let features = |is_muted: &dyn Fn(usize) -> bool| -> Vec<usize> {
+        (0..columns.len()).filter(|&column| is_muted(column)).flat_map(|column| columns[column].1.clone()).collect()
+    };
+    // Each set has the gain, in standard errors, that it must show.
+    let mut sets = CUTS.map(|cut| (features(&|column| is_below(column, cut)), CLEAR)).to_vec();
+    if columns.len() >= FEWEST_SCREENED {
+        let tells = parallel::map(&columns, |(_, features)| {
+            features.iter().any(|&feature| tells_alone(data, feature, &trial.fold.train))
+        });
+        sets.push((features(&|column| !tells[column]), CLEAR));
+    }
+    if data.split.method == Method::Time {
+        let is_suspect =
+            |column: usize| is_below(column, 1.0) && columns[column].1.iter().any(|&feature| drifts(data, feature));
+        let is_clock = |column: usize| {
+            is_below(column, 1.0) && assignment.definition.time_column.as_ref() == Some(columns[column].0)
+        };
+        sets.extend(
+            [features(&is_suspect), features(&|column| is_suspect(column) || is_clock(column))]
+                .map(|muted| (muted, -CLEAR)),
+        );
+    }
     sets.dedup();
-    sets.retain(|muted| !muted.is_empty() && muted.len() < data.features.len());
+    sets.retain(|(muted, _)| !muted.is_empty() && muted.len() < data.features.len());
 
     let mut best = (Vec::new(), with_all);
-    for (muted, outcome) in sets.iter().zip(parallel::map(&sets, |muted| trial.run(muted))).rev() {
+    for ((muted, needed), outcome) in sets.iter().zip(parallel::map(&sets, |(muted, _)| trial.run(muted))) {
         let losses = outcome?.1;
         let gains = best.1.iter().zip(&losses).map(|(before, after)| before - after).filter(|gain| gain.is_finite());
         let (gain, deviation) = mean_and_deviation(gains);
-        let error = deviation / (STRETCHES as f64 - 1.0).sqrt();
-        if gain > if data.split.method == Method::Time { -CLEAR * error } else { CLEAR * error } {
+        if gain > needed * deviation / (STRETCHES as f64 - 1.0).sqrt() {
             best = (muted.clone(), losses);
         }
     }
     Ok(best.0)
+}
+
+/// Whether some target's labels differ between eighths of a feature's values by far more than chance.
+fn tells_alone(data: &Dataset, feature: usize, rows: &[u32]) -> bool {
+    const PARTS: usize = 8;
+    let mut rows: Vec<(f32, u32)> =
+        sample(rows, 2048).into_iter().map(|row| (data.inputs.values[[feature, row as usize]], row)).collect();
+    // Tied values must not keep the stored order, in which labels often come in runs.
+    rows.sort_unstable_by(|a, b| {
+        a.0.total_cmp(&b.0).then(a.1.wrapping_mul(2_654_435_761).cmp(&b.1.wrapping_mul(2_654_435_761)))
+    });
+    data.heads.iter().enumerate().any(|(target, &head)| {
+        let labels: Vec<f32> =
+            rows.iter().map(|&(_, row)| data.labels[[row as usize, target]]).filter(|label| !label.is_nan()).collect();
+        (0..head.units().min(32)).any(|class| {
+            let value = |label: &f32| {
+                f64::from(if head == Head::Number { label.clamp(-3.0, 3.0) } else { f32::from(*label == class as f32) })
+            };
+            let (mean, deviation) = mean_and_deviation(labels.iter().map(value));
+            let parts = labels.chunks(labels.len().div_ceil(PARTS).max(1));
+            // By chance this is χ² with seven degrees of freedom, which passes 26 once in 2,000 times.
+            parts
+                .map(|own| own.iter().map(|label| value(label) - mean).sum::<f64>().powi(2) / own.len() as f64)
+                .sum::<f64>()
+                > 26.0 * deviation * deviation
+        })
+    })
+}
+
+/// Whether much of a number's variance lies between long stretches of the samples, so that they show few of its states.
+fn drifts(data: &Dataset, feature: usize) -> bool {
+    let values = sample(&data.split.usable, 4096)
+        .into_iter()
+        .map(|row| f64::from(data.inputs.values[[feature, row as usize]].clamp(-3.0, 3.0)));
+    let values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+    let means =
+        values.chunks(values.len().div_ceil(STRETCHES).max(1)).map(|own| own.iter().sum::<f64>() / own.len() as f64);
+    matches!(data.features[feature].kind, FeatureKind::Number(_))
+        && mean_and_deviation(means).1 > 0.55 * mean_and_deviation(values.iter().copied()).1
 }
 
 pub fn warning(data: &Dataset, muted: &[usize]) -> Option<Warning> {
@@ -91,7 +147,7 @@ impl Trial<'_> {
         let Self { data, assignment, fold } = self;
         let section = MlpPlan {
             hidden: Some(vec![64, 32]),
-            bins: Some(12),
+            bins: Some(if data.features.len() - muted.len() <= 100 { 12 } else { 0 }),
             batch_size: Some(64),
             learning_rate: Some(0.012),
             members: Some(1),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::plan::{Loss, Optimizer, Schedule, Training, Transform};
+use crate::domain::plan::{Activation, Loss, Optimizer, Schedule, Training, Transform};
 use crate::domain::{Code, Result};
 use crate::engine::Task;
 use crate::math::loss::Head;
@@ -48,12 +48,16 @@ pub fn hidden(task: Task, training: &Training) -> Vec<usize> {
     if is_tuned(training) && !task.is_online { vec![128, 128] } else { vec![32] }
 }
 
+pub fn activation(task: Task, training: &Training) -> Activation {
+    if is_tuned(training) && !task.is_online { Activation::Gelu } else { Activation::Relu }
+}
+
 pub fn bins(task: Task, training: &Training) -> usize {
     if !is_tuned(training) || training.transforms.is_some() || task.is_online {
         return 0;
     }
     // A bin needs rows to learn from, and a wide table has to share its parameters out.
-    let bins = (task.rows.len() / 200).min(2048 / task.features.len().max(1)).min(48);
+    let bins = (task.rows.len() / 200).min(2048 / (task.features.len() - task.muted.len()).max(1)).min(48);
     if bins < 4 { 0 } else { bins }
 }
 

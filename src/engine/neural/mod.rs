@@ -112,6 +112,11 @@ impl Neural {
         }
     }
 
+    /// For going on from weights that are good already.
+    pub fn slow_down(&mut self) {
+        self.settings.learning_rate *= 0.3;
+    }
+
     pub fn set_epochs(&mut self, epochs: u32) {
         self.settings.epochs = epochs;
     }

@@ -7,8 +7,9 @@ use super::plot::{Line, plot};
 use super::version::{self, headline, tiles};
 use super::{count, figure, percent};
 use crate::domain::term::Term;
-use crate::domain::{ColumnType, Job, JobStatus, Progress};
+use crate::domain::{Cell, ColumnType, Job, JobStatus, Progress};
 use crate::encode::ColumnProfile;
+use crate::math::statistics::rounded;
 use crate::model::Rule;
 use crate::service::Overview;
 use crate::train::Version;
@@ -151,10 +152,9 @@ fn form(overview: &Overview) -> Markup {
     let columns =
         shown.map_or(&overview.columns, |own| &own.columns).iter().filter(|own| !own.target && own.unused.is_none());
     let example = |column: &ColumnProfile| match column.kind {
-        ColumnType::Number => column
-            .min
-            .zip(column.max)
-            .map(|(min, max)| figure(min / 2.0 + max / 2.0).replace(',', "").replace('−', "-")),
+        ColumnType::Number => column.min.zip(column.max).map(|(min, max)| {
+            Cell::Number(rounded(0.8 * min + 0.2 * max, if max - min > 0.1 * max.abs() { 2 } else { 6 })).to_string()
+        }),
         ColumnType::Timestamp => column.latest.clone(),
         _ => column.top.iter().flatten().next().map(|own| own.value.clone()),
     };

@@ -71,7 +71,7 @@ pub fn render(version: &Version, evaluation: &Evaluation) -> Markup {
             p.notice { @if let Some(column) = &warning.column { strong { (column) } ": " } (warning.message) }
         }
         @if let Some(graph) = &version.graph {
-            h2 { @if version.lineage.is_some() { "Evolved graph" } @else { "Graph" } }
+            h2 { @if version.lineage.as_ref().is_some_and(|steps| steps.len() > 1) { "Evolved graph" } @else { "Graph" } }
             div.card {
                 (diagram(graph))
                 @if let Some(lineage) = &version.lineage { div.scroll { table {
