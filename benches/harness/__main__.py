@@ -9,7 +9,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from . import engines, fuzzy, ingest, learnd, online, scale, search, serving, tables, training, workers
+from . import (
+    engines,
+    fuzzy,
+    ingest,
+    learnd,
+    online,
+    scale,
+    search,
+    serving,
+    tables,
+    training,
+    workers,
+)
 from .bench import Bench
 from .environments import CACHE
 from .report import Row, report
