@@ -79,7 +79,7 @@ impl Readings {
     }
 
     pub fn of_text(text: &str) -> Self {
-        if !(4..=64).contains(&text.len()) || text.bytes().filter(u8::is_ascii_digit).count() < 3 {
+        if !(4..=96).contains(&text.len()) || text.bytes().filter(u8::is_ascii_digit).count() < 3 {
             return Self::default();
         }
         if let Some(moment) = iso(text)

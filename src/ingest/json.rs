@@ -55,8 +55,12 @@ pub(super) fn read_any(
         None if cause.is_data() => {
             Code::InvalidRequest.because(format!("{}; send {{\"{array}\":[{{...}}]}}", excerpt(cause)))
         }
-        None => Code::MalformedJson.because(format!("the body is not JSON: {cause}{}", advice(text))),
+        None => malformed(cause, text),
     })
+}
+
+pub fn malformed(cause: serde_json::Error, body: &str) -> Error {
+    Code::MalformedJson.because(format!("the body is not JSON: {cause}{}", advice(body)))
 }
 
 /// Reads one line of NDJSON.

@@ -14,7 +14,7 @@ mod stream;
 pub mod tensors;
 
 pub use check::list;
-pub use json::{JsonBody, read_json};
+pub use json::{JsonBody, malformed, read_json};
 pub use notation::Decimal;
 pub use rows::Batch;
 pub use shape::{Need, Reading, Shape};

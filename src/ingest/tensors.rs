@@ -225,7 +225,7 @@ pub fn read_tensors(
     let (json, mut lifted) = super::plain_json::lift_numbers(json);
     let mut request: Request = serde_json::from_str(&json).map_err(|cause| match cause.is_data() {
         true => Code::InvalidRequest.because(excerpt(cause)),
-        false => Code::MalformedJson.because(format!("the body is not JSON: {cause}")),
+        false => super::malformed(cause, &json),
     })?;
     limits.check_columns(request.inputs.len())?;
     let (is_lone, mut columns) = (request.inputs.len() == 1, Vec::new());

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::Service;
 use crate::domain::{Code, Result, Table, UploadSummary, excerpt};
-use crate::ingest::{Decimal, read_json};
+use crate::ingest::{Decimal, malformed, read_json};
 use crate::store::{Append, Mark};
 use crate::train::online::control::{Judge, Observed, Source};
 
@@ -27,7 +27,7 @@ impl Service {
         let request: Request = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
             .map_err(|cause| match cause.is_data() {
                 true => Code::InvalidRequest.because(format!("{}; send {{\"sample\":{{...}}}}", excerpt(cause))),
-                false => Code::MalformedJson.because(format!("the body is not JSON: {cause}")),
+                false => malformed(cause, &String::from_utf8_lossy(&body)),
             })?;
         let (view, rows) = (handle.view.load_full(), format!("{{\"sample\":[{}]}}", request.sample));
         let reading = read_json(rows.as_bytes(), "sample", view.shape.clone(), self.config.limits, decimal)?

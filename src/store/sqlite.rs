@@ -5,7 +5,7 @@ use std::path::Path;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::migrate::Migrator;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyPool, ConnectOptions};
+use sqlx::{AnyPool, ConnectOptions, Connection};
 
 use super::{Dialect, Store, migration_failed, too_new};
 use crate::domain::{Code, Error, Result};
@@ -23,12 +23,17 @@ async fn connect(path: &Path, mode: &str, size: u32, pragmas: &'static str) -> R
     let mut url = SqliteConnectOptions::new().filename(path).to_url_lossy();
     url.set_query(Some(mode));
     let options = AnyConnectOptions::from_url(&url)?.disable_statement_logging();
+    // A pool would try a damaged file again and again, and then report only that its time was up.
+    let mut probe = options.connect().await?;
+    sqlx::raw_sql(pragmas).execute(&mut probe).await?;
     let pool =
         AnyPoolOptions::new().max_connections(size).test_before_acquire(false).max_lifetime(None).idle_timeout(None);
     let pool = pool.after_connect(move |connection, _| {
         Box::pin(async move { sqlx::raw_sql(pragmas).execute(connection).await.map(drop) })
     });
-    Ok(pool.connect_with(options).await?)
+    let pool = pool.connect_with(options).await?;
+    probe.close().await?;
+    Ok(pool)
 }
 
 impl Store {

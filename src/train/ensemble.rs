@@ -91,7 +91,9 @@ pub fn train<E: Member>(
         histories[0].stop = Stop::MaxSeconds;
     }
     let members = if probes {
-        let stage = Stage { start: middle, end: 1.0, last_epoch: Some(histories[0].best_epoch) };
+        // What only the newest rows show makes the first epochs look best, but takes longer than those to learn.
+        let last_epoch = Some(histories[0].best_epoch.max(histories[0].epochs / 4));
+        let stage = Stage { start: middle, end: 1.0, last_epoch };
         stage.fit(&course, &validated[0].engine, &vec![&split.whole(); pace.members])?
     } else {
         validated

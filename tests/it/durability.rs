@@ -54,7 +54,7 @@ fn a_clean_stop_queues_a_running_job_without_counting_the_attempt() {
 
 #[test]
 fn a_second_process_on_the_directory_is_refused() {
-    let server = Server::start();
+    let server = Server::on_sqlite(&[]);
     let second =
         Command::new(BINARY).args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(server.folder()).output().unwrap();
     assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("another learnd"));

@@ -114,7 +114,7 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
     server.upload("at,y\n01/02/2024,a\n03/04/2024,b\n");
     assert!(server.job(json!({}))["error"]["detail"].as_str().unwrap().contains("`date_order`"));
     server.send("PATCH", "M", r#"{"columns":{"at":{"date_order":"day_first"}}}"#).ok();
-    assert_eq!(server.train(json!({}))["columns"][0]["latest"], "2024-04-03T00:00:00");
+    assert_eq!(server.train(json!({}))["columns"][2]["latest"], "2024-04-03T00:00:00");
 }
 
 #[test]

@@ -51,6 +51,12 @@ impl Settings {
             // Getlin's T of 1 is the vote of a clause that includes every literal as firmly as it can.
             Variant::Graded => (10 * literals).min(10 * clauses),
         };
+        let specificity = match variant {
+            // Without weights, a level takes many clauses that hold at once, so they must be short.
+            Variant::Classic if has_number => 2.0,
+            Variant::Graded => 10.0,
+            _ => 8.0,
+        };
         let per_epoch = (2 * task.heads.len() * clauses * lines * rows) as f64;
         Self {
             epochs: epochs
@@ -58,7 +64,7 @@ impl Settings {
             variant,
             clauses,
             threshold: plan.threshold.unwrap_or(threshold.max(1) as u32),
-            specificity: plan.specificity.unwrap_or(if variant == Variant::Graded { 10.0 } else { 8.0 }),
+            specificity: plan.specificity.unwrap_or(specificity),
             boost: plan.boost.unwrap_or(variant != Variant::Graded),
             max_literals: plan.max_literals.unwrap_or(if variant == Variant::FuzzyPattern { 64 } else { u32::MAX }),
             tolerance,
