@@ -72,7 +72,7 @@ def _fit_series(
 
 
 def _forecast(model: Model, rows: pd.DataFrame, target: str) -> pd.Series:
-    predicted = model.predict(rows.to_csv(index=False).encode())[target].cast(float)
+    predicted = model.predict(rows.to_csv(index=False).encode())[target].cast(float, strict=False)
     return pd.Series(predicted.to_numpy(), rows.index)
 
 

@@ -149,7 +149,7 @@ def f(bench: Bench) -> list[Row]:
         Task(split, exact_plan("tsetlin", epochs, **TSETLIN, boost=True), steady=False)
         for epochs in (1, 16)
     )
-    return [_tsetlin_training(bench, full, brief), _tsetlin_inference(bench, brief)]
+    return [_tsetlin_training(bench, full, brief), _tsetlin_inference(bench, full, brief)]
 
 
 def _tsetlin_training(bench: Bench, task: Task, trial: Task) -> Row:
@@ -162,10 +162,10 @@ def _tsetlin_training(bench: Bench, task: Task, trial: Task) -> Row:
     return Row("f training", "samples/s", 5, ours, "pyTsetlinMachineParallel", peer)
 
 
-def _tsetlin_inference(bench: Bench, task: Task) -> Row:
+def _tsetlin_inference(bench: Bench, task: Task, brief: Task) -> Row:
     ours, peer, split = None, None, task.split
     if bench.peers:
-        elapsed, quality = run_peer(bench, task, "tsetlin", "tsetlin_infer.py", len(CPUS), REPEATS)
+        elapsed, quality = run_peer(bench, brief, "tsetlin", "tsetlin_infer.py", len(CPUS), REPEATS)
         peer = Result(len(split.x_test) / elapsed, quality)
     if bench.binary:
         rate, labels = learnd.in_process(bench, split, task.definition, task.plan)
