@@ -18,9 +18,13 @@ pub trait Document: DeserializeOwned {
     }
 }
 
+/// Some editors start a JSON file with a byte order mark, which serde_json refuses.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
 pub fn parse_document<T: Document>(bytes: &[u8]) -> Result<T> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let value: serde_json::Value = serde_json::from_slice(bytes)
+    let value: serde_json::Value = serde_json::from_slice(without_bom(bytes))
         .map_err(|cause| Code::MalformedJson.because(format!("the body is not JSON: {cause}")))?;
     read_document(value)
 }

@@ -20,7 +20,7 @@ mod upload;
 pub use cell::Cell;
 pub use column::Column;
 pub use definition::{ColumnSettings, ColumnType, Definition, Sequence};
-pub use document::{Document, parse_document, read_document};
+pub use document::{Document, parse_document, read_document, without_bom};
 pub use error::{Code, Error, Result, Warning, excerpt};
 pub use job::{Job, JobError, JobStatus, Progress};
 pub use limits::Limits;

@@ -1,12 +1,17 @@
 //! Small statistics that several layers share.
 
+/// Knuth's multiplicative hash, which sends neighbouring indices far apart.
+pub fn scramble(index: usize) -> usize {
+    index.wrapping_mul(2_654_435_761)
+}
+
 /// At most `most` of the items, evenly spread. The stride is irregular, so that it cannot fall in
 /// step with a daily or weekly pattern.
 pub fn spread(len: usize, most: usize) -> impl ExactSizeIterator<Item = usize> + Clone {
     let count = len.min(most);
     (0..count).map(move |index| {
         let (start, end) = (index * len / count, (index + 1) * len / count);
-        start + (index.wrapping_mul(2_654_435_761) >> 11) % (end - start)
+        start + (scramble(index) >> 11) % (end - start)
     })
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Service;
-use crate::domain::{Code, Result, Table, UploadSummary, excerpt};
+use crate::domain::{Code, Result, Table, UploadSummary, excerpt, without_bom};
 use crate::ingest::{Decimal, malformed, read_json};
 use crate::store::{Append, Mark};
 use crate::train::online::control::{Judge, Observed, Source};
@@ -24,11 +24,10 @@ struct Request<'a> {
 impl Service {
     pub async fn observe(&self, name: &str, body: Bytes, decimal: Option<Decimal>) -> Result<Observed> {
         let handle = self.handle(name).await?;
-        let request: Request = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
-            .map_err(|cause| match cause.is_data() {
-                true => Code::InvalidRequest.because(format!("{}; send {{\"sample\":{{...}}}}", excerpt(cause))),
-                false => malformed(cause, &String::from_utf8_lossy(&body)),
-            })?;
+        let request: Request = serde_json::from_slice(without_bom(&body)).map_err(|cause| match cause.is_data() {
+            true => Code::InvalidRequest.because(format!("{}; send {{\"sample\":{{...}}}}", excerpt(cause))),
+            false => malformed(cause, &String::from_utf8_lossy(&body)),
+        })?;
         let (view, rows) = (handle.view.load_full(), format!("{{\"sample\":[{}]}}", request.sample));
         let reading = read_json(rows.as_bytes(), "sample", view.shape.clone(), self.config.limits, decimal)?
             .batch

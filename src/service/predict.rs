@@ -11,7 +11,7 @@ use tempfile::SpooledTempFile;
 use super::handle::Serving;
 use super::upload::gather;
 use super::{INLINE_BYTES, Pieces, Service};
-use crate::domain::{Code, ColumnName, Document, Result, Warning, read_document};
+use crate::domain::{Code, ColumnName, Document, Result, Warning, read_document, without_bom};
 use crate::export::{json, json_string};
 use crate::ingest::{Batch, Decimal, Format, Need, ReadOptions, Reading, Shape, StreamReader, read_json};
 
@@ -50,8 +50,7 @@ fn version_asked_for(body: &[u8]) -> Option<u32> {
     struct Choice {
         version: Option<u32>,
     }
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    serde_json::from_slice::<Choice>(body).ok()?.version
+    serde_json::from_slice::<Choice>(without_bom(body)).ok()?.version
 }
 
 fn mentions(body: &[u8], word: &[u8]) -> bool {

@@ -15,7 +15,7 @@ use crate::domain::plan::EngineKind;
 use crate::domain::{Limits, Plan, Progress, Result};
 use crate::engine::{Engine, Examples, Task};
 use crate::math::parallel;
-use crate::math::statistics::sample;
+use crate::math::statistics::{sample, scramble};
 use crate::model::{Ensemble, Member};
 
 /// Training rows that are scored.
@@ -80,7 +80,7 @@ pub fn train<E: Member>(
     let shares = folds.iter().enumerate().map(|(member, fold)| {
         sample(&fold.train, MOST_TRAIN_ROWS)
             .into_iter()
-            .filter(|&row| (row.wrapping_mul(2_654_435_761) >> 16) as usize % folds.len() == member)
+            .filter(|&row| (scramble(row as usize) as u32 >> 16) as usize % folds.len() == member)
             .collect()
     });
     let train = split.test.is_empty().then(|| own_answers(&validated, shares, &course));

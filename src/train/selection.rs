@@ -19,7 +19,7 @@ use crate::engine::{Engine, Examples, Task, mlp};
 use crate::ingest::list;
 use crate::math::loss::Head;
 use crate::math::parallel;
-use crate::math::statistics::{mean_and_deviation, sample};
+use crate::math::statistics::{mean_and_deviation, sample, scramble};
 
 /// Shares of the best column's importance that a column must have, for each set that is tried.
 const CUTS: [f64; 3] = [0.01, 0.05, 0.25];
@@ -98,9 +98,8 @@ fn tells_alone(data: &Dataset, feature: usize, rows: &[u32]) -> bool {
     let mut rows: Vec<(f32, u32)> =
         sample(rows, 2048).into_iter().map(|row| (data.inputs.values[[feature, row as usize]], row)).collect();
     // Tied values must not keep the stored order, in which labels often come in runs.
-    rows.sort_unstable_by(|a, b| {
-        a.0.total_cmp(&b.0).then(a.1.wrapping_mul(2_654_435_761).cmp(&b.1.wrapping_mul(2_654_435_761)))
-    });
+    let rank = |row: u32| scramble(row as usize) as u32;
+    rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(rank(a.1).cmp(&rank(b.1))));
     data.heads.iter().enumerate().any(|(target, &head)| {
         let labels: Vec<f32> =
             rows.iter().map(|&(_, row)| data.labels[[row as usize, target]]).filter(|label| !label.is_nan()).collect();

@@ -14,6 +14,7 @@ pub use self::timeline::Ordering;
 use self::timeline::Timeline;
 use super::{Feature, FeatureKind, Frames, Inputs, Past, Reader, Scale, Schema};
 use crate::domain::{Code, Definition, Result, Sequence, Table};
+use crate::math::statistics::scramble;
 
 const MOST_LAGGED_VALUES: usize = 1 << 27;
 const TOO_EARLY: &str = "fewer than `window` steps lead up to this row";
@@ -174,9 +175,7 @@ impl Series {
                 let (first, count) = match (purpose, last_known) {
                     _ if horizon == 0 => (0, 1),
                     // Leads must not fall in step with the hours of a day.
-                    (Purpose::Train(count), _) => {
-                        (((row as usize).wrapping_mul(2_654_435_761) >> 13) % horizon, count.min(horizon))
-                    }
+                    (Purpose::Train(count), _) => ((scramble(row as usize) >> 13) % horizon, count.min(horizon)),
                     (Purpose::Predict, Some(last)) => (step.saturating_sub(last + 1), 1),
                     (Purpose::Predict, None) => continue,
                 };
