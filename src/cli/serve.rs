@@ -12,7 +12,7 @@ use super::data_dir::DataDir;
 use super::database::{is_postgres, open_postgres, open_sqlite};
 use super::with_cause;
 use crate::domain::Limits;
-use crate::http::{self, Keys};
+use crate::http::{Keys, Threads};
 use crate::math::simd::Instructions;
 use crate::service::{Config, Service};
 
@@ -63,7 +63,7 @@ pub fn run(options: Options) -> Result<()> {
         logs.json().flatten_event(true).init()
     }
     options.simd.select();
-    tokio::runtime::Runtime::new()?.block_on(serve(options))
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(serve(options))
 }
 
 async fn serve(options: Options) -> Result<()> {
@@ -86,6 +86,7 @@ async fn serve(options: Options) -> Result<()> {
         job_lease: Duration::from_secs(options.job_lease_seconds),
         scratch: data_dir.as_ref().map_or_else(std::env::temp_dir, |own| own.path.clone()),
     };
+    let threads = Threads::start()?;
     let service = Service::start(store, config).await.map_err(with_cause)?;
     let (stopping, signal) = (service.stopping.clone(), stop_signal()?);
     tokio::spawn(async move {
@@ -94,9 +95,9 @@ async fn serve(options: Options) -> Result<()> {
         stopping.cancel();
     });
     tracing::info!(url = format!("http://{address}"), version = env!("CARGO_PKG_VERSION"), "listening");
-    let outcome = http::serve(listener, service.clone(), keys).await;
+    threads.serve(listener, service.clone(), keys).await;
     service.stop().await;
-    Ok(outcome?)
+    Ok(())
 }
 
 fn keys(options: &Options, is_loopback: bool, data_dir: Option<&DataDir>) -> Result<Keys> {

@@ -43,6 +43,7 @@ fn code_in(slot: u64) -> Option<usize> {
 }
 
 impl Column {
+    #[inline]
     pub fn new(name: ColumnName) -> Self {
         Self { name, slots: Vec::new(), texts: Dictionary::default() }
     }
@@ -124,6 +125,7 @@ impl Column {
     }
 
     /// Cuts the column short, or fills it up with missing cells.
+    #[inline]
     pub fn resize(&mut self, rows: usize) {
         self.slots.resize(rows, MISSING);
     }

@@ -4,8 +4,12 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
+/// Most columns hold no text, and then this costs one word.
 #[derive(Clone, Debug, Default)]
-pub struct Dictionary {
+pub struct Dictionary(Option<Box<Texts>>);
+
+#[derive(Clone, Debug, Default)]
+struct Texts {
     joined: String,
     ends: Vec<usize>,
     codes: HashTable<u32>,
@@ -13,16 +17,17 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
+    #[inline]
     pub fn len(&self) -> usize {
-        self.ends.len()
+        self.0.as_ref().map_or(0, |texts| texts.ends.len())
     }
 
     pub fn bytes(&self) -> usize {
-        self.joined.len()
+        self.0.as_ref().map_or(0, |texts| texts.joined.len())
     }
 
     pub fn get(&self, code: u32) -> &str {
-        text_of(&self.joined, &self.ends, code)
+        self.0.as_ref().map_or("", |texts| text_of(&texts.joined, &texts.ends, code))
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -30,15 +35,15 @@ impl Dictionary {
     }
 
     pub fn intern(&mut self, text: &str) -> u32 {
-        let hash = self.hasher.hash_one(text);
-        if let Some(&code) = self.codes.find(hash, |&code| self.get(code) == text) {
+        let Texts { joined, ends, codes, hasher } = &mut **self.0.get_or_insert_default();
+        let hash = hasher.hash_one(text);
+        if let Some(&code) = codes.find(hash, |&code| text_of(joined, ends, code) == text) {
             return code;
         }
-        let code = self.len() as u32;
-        self.joined.push_str(text);
-        self.ends.push(self.joined.len());
-        let rehash = |&code: &u32| self.hasher.hash_one(text_of(&self.joined, &self.ends, code));
-        self.codes.insert_unique(hash, code, rehash);
+        let code = ends.len() as u32;
+        joined.push_str(text);
+        ends.push(joined.len());
+        codes.insert_unique(hash, code, |&code| hasher.hash_one(text_of(joined, ends, code)));
         code
     }
 }

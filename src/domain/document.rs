@@ -24,9 +24,17 @@ pub fn without_bom(bytes: &[u8]) -> &[u8] {
 }
 
 pub fn parse_document<T: Document>(bytes: &[u8]) -> Result<T> {
-    let value: serde_json::Value = serde_json::from_slice(without_bom(bytes))
-        .map_err(|cause| Code::MalformedJson.because(format!("the body is not JSON: {cause}")))?;
-    read_document(value)
+    read_document(serde_json::from_slice(without_bom(bytes)).map_err(|cause| malformed(cause, bytes))?)
+}
+
+pub fn malformed(cause: serde_json::Error, body: &[u8]) -> Error {
+    Code::MalformedJson.because(format!("the body is not JSON: {cause}{}", json_advice(body)))
+}
+
+/// Python writes these unless it is told not to.
+pub fn json_advice(text: &[u8]) -> &'static str {
+    let has = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
+    if has("NaN") || has("Infinity") { "; JSON has no `NaN` or `Infinity`, so send null" } else { "" }
 }
 
 pub fn read_document<T: Document>(value: serde_json::Value) -> Result<T> {

@@ -2,6 +2,7 @@
 
 mod cell;
 mod column;
+mod columns;
 mod definition;
 mod dictionary;
 mod document;
@@ -19,8 +20,9 @@ mod upload;
 
 pub use cell::Cell;
 pub use column::Column;
+pub use columns::Columns;
 pub use definition::{ColumnSettings, ColumnType, Definition, Sequence};
-pub use document::{Document, parse_document, read_document, without_bom};
+pub use document::{Document, json_advice, malformed, parse_document, read_document, without_bom};
 pub use error::{Code, Error, Result, Warning, excerpt};
 pub use job::{Job, JobError, JobStatus, Progress};
 pub use limits::Limits;

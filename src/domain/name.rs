@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -13,15 +15,31 @@ use serde::{Deserialize, Serialize};
 pub struct ColumnName {
     text: CompactString,
     key: CompactString,
+    /// Of the key, so that a table finds a column without reading its name.
+    code: u64,
 }
 
 impl ColumnName {
     pub fn new(text: &str) -> Self {
-        Self { text: text.trim().into(), key: fold(text).into() }
+        static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::default);
+        let key = fold(text);
+        Self { text: text.trim().into(), code: HASHER.hash_one(&key), key: key.into() }
     }
 
+    #[inline]
+    pub(super) fn code(&self) -> u64 {
+        self.code
+    }
+
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// Names are short, and a loop is quicker than a call to compare them.
+    #[inline]
+    pub fn is_spelled(&self, text: &str) -> bool {
+        self.text.len() == text.len() && self.text.bytes().zip(text.bytes()).all(|(a, b)| a == b)
     }
 
     pub fn key(&self) -> &str {
@@ -30,8 +48,9 @@ impl ColumnName {
 }
 
 impl PartialEq for ColumnName {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
+        self.code == other.code && self.key == other.key
     }
 }
 

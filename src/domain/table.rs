@@ -1,14 +1,14 @@
 //! Rows held as named columns of equal length. A column that a table lacks is all missing.
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Cell, Column, ColumnName};
+use super::{Cell, Column, ColumnName, Columns};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "(Vec<Column>, usize)", into = "(Vec<Column>, usize)")]
 pub struct Table {
-    columns: IndexMap<ColumnName, Column, foldhash::fast::RandomState>,
+    columns: Columns,
     rows: usize,
 }
 
@@ -20,20 +20,20 @@ impl From<(Vec<Column>, usize)> for Table {
 
 impl From<Table> for (Vec<Column>, usize) {
     fn from(table: Table) -> Self {
-        (table.columns.into_values().collect(), table.rows)
+        (table.columns.into_vec(), table.rows)
     }
 }
 
 impl Table {
     /// Columns shorter than `rows` are filled up with missing cells.
     pub fn new(columns: impl IntoIterator<Item = Column>, rows: usize) -> Self {
-        let columns = columns.into_iter().map(|mut column| {
-            column.resize(rows);
-            (column.name.clone(), column)
-        });
-        let mut all = IndexMap::with_capacity_and_hasher(columns.size_hint().1.unwrap_or(0), Default::default());
-        all.extend(columns);
-        Self { columns: all, rows }
+        Self::of(columns.into_iter().collect(), rows)
+    }
+
+    pub fn of(columns: Columns, rows: usize) -> Self {
+        let mut table = Self { columns, rows };
+        table.resize(rows);
+        table
     }
 
     pub fn rows(&self) -> usize {
@@ -45,15 +45,15 @@ impl Table {
     }
 
     pub fn columns(&self) -> impl ExactSizeIterator<Item = &Column> {
-        self.columns.values()
+        self.columns.iter()
     }
 
     pub fn column(&self, name: &ColumnName) -> Option<&Column> {
-        self.columns.get(name)
+        self.columns.place(name).map(|place| &self.columns[place])
     }
 
     pub fn place(&self, name: &ColumnName) -> usize {
-        self.columns.get_index_of(name).unwrap_or(usize::MAX)
+        self.columns.place(name).unwrap_or(usize::MAX)
     }
 
     pub fn cell(&self, name: &ColumnName, row: usize) -> Cell<'_> {
@@ -61,31 +61,42 @@ impl Table {
     }
 
     fn column_mut(&mut self, name: &ColumnName) -> &mut Column {
-        self.columns.entry(name.clone()).or_insert_with(|| {
+        let place = self.columns.place(name).unwrap_or_else(|| {
             let mut column = Column::new(name.clone());
             column.resize(self.rows);
-            column
-        })
+            self.columns.push(column)
+        });
+        &mut self.columns[place]
     }
 
     fn resize(&mut self, rows: usize) {
         self.rows = rows;
-        self.columns.values_mut().for_each(|column| column.resize(rows));
-    }
-
-    /// Makes room for this many more rows.
-    pub fn reserve(&mut self, rows: usize) {
-        self.columns.values_mut().for_each(|column| column.reserve(rows));
+        self.columns.iter_mut().for_each(|column| column.resize(rows));
     }
 
     pub fn append(&mut self, other: &Self) {
-        for (index, column) in other.columns().enumerate() {
-            match self.columns.get_index_mut(index) {
-                Some((name, own)) if *name == column.name => own.append(column),
-                _ => self.column_mut(&column.name).append(column),
-            }
-        }
+        other.columns().for_each(|column| self.column_mut(&column.name).append(column));
         self.resize(self.rows + other.rows);
+    }
+
+    /// Appends several tables, on the way to about `expected` rows. `each` applies a function to every column, in any order.
+    pub fn extend(
+        &mut self,
+        others: &[&Self],
+        expected: usize,
+        each: impl FnOnce(&mut [Column], &(dyn Fn(&mut Column) + Sync)),
+    ) {
+        others.iter().flat_map(|other| other.columns()).for_each(|column| _ = self.column_mut(&column.name));
+        each(&mut self.columns, &|column| {
+            column.reserve(expected.saturating_sub(column.len()));
+            for other in others {
+                match other.column(&column.name) {
+                    Some(more) => column.append(more),
+                    None => column.resize(column.len() + other.rows),
+                }
+            }
+        });
+        self.rows += others.iter().map(|other| other.rows).sum::<usize>();
     }
 
     /// Copies one row of `other` to the end, and returns its index.
@@ -109,7 +120,9 @@ impl Table {
     }
 
     pub fn retain_columns(&mut self, keep: impl Fn(&Column) -> bool) {
-        self.columns.retain(|_, column| keep(column));
+        if !self.columns().all(&keep) {
+            self.columns = std::mem::take(&mut self.columns).into_vec().into_iter().filter(keep).collect();
+        }
     }
 
     /// A copy of these rows, which keeps no text of the others.
@@ -119,12 +132,15 @@ impl Table {
         Self::new(self.columns().map(pick), rows.len())
     }
 
-    /// Each row's key: its id cells, joined so that different cells never give the same bytes.
+    /// Each row's key: its id cells, joined so that different cells never give the same bytes. A very long key
+    /// ends in its hash, since an entry of a PostgreSQL index holds at most 2,704 bytes.
     pub fn keys(&self, ids: &[ColumnName]) -> impl Iterator<Item = Vec<u8>> {
         const NEVER_IN_UTF8: u8 = 0xff;
+        const LONGEST: usize = 2560;
         (0..self.rows).map(move |row| {
             let cells = ids.iter().map(|id| self.cell(id, row).to_string().into_bytes());
-            cells.collect::<Vec<_>>().join(&NEVER_IN_UTF8)
+            let key = cells.collect::<Vec<_>>().join(&NEVER_IN_UTF8);
+            if key.len() <= LONGEST { key } else { [&key[..LONGEST], &xxh3_128(&key).to_le_bytes()].concat() }
         })
     }
 }

@@ -8,18 +8,22 @@ use std::f32::consts::TAU;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
+use super::bins::Bins;
+pub use super::dense_rows::DenseRows;
 use super::transform::{Fitted, position};
 use super::{Cycle, Feature, FeatureKind, Inputs};
 use crate::domain::plan::Transform;
 use crate::math::network::InputShape;
 use crate::math::simd::dispatch;
-use crate::math::statistics::{quantile, sample};
+use crate::math::statistics::sample;
 use crate::math::{LANES, padded, parallel, transpose};
 
 /// Rows that are encoded together, so that both layouts stay in cache.
 const BLOCK: usize = 64;
 /// Rows that bin edges are estimated from, and ten times as many for transforms.
 const SAMPLE: usize = 8192;
+/// An optimiser moves every weight about as fast, so a larger input is learned sooner.
+pub const GAIN: f32 = 2.0;
 
 /// How one place in an input row is computed from its feature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,8 +36,8 @@ pub enum Slot {
         turns: f32,
         shift: f32,
     },
-    /// The position among these edges.
-    Ramp(Vec<f32>),
+    /// The position among the edges.
+    Ramp(Bins),
     /// The category's index, with this one for missing.
     Index(usize),
 }
@@ -43,59 +47,6 @@ pub struct DenseEncoder {
     /// Each place's feature and rule, in the order that [`InputShape`] describes.
     pub slots: Vec<(usize, Slot)>,
     pub transforms: Vec<Fitted>,
-}
-
-/// Input rows, `[rows, width]`, and for a sequence the steps before them.
-pub struct DenseRows {
-    rows: Array2<f32>,
-    past: Option<(Array2<f32>, Vec<u32>, usize)>,
-}
-
-impl DenseRows {
-    pub fn steps(&self) -> usize {
-        1 + self.past.as_ref().map_or(0, |&(_, _, length)| length)
-    }
-
-    #[inline]
-    pub fn row(&self, row: u32) -> &[f32] {
-        row_of(&self.rows, row as usize)
-    }
-
-    pub fn append(&mut self, more: Self) {
-        self.rows.append(Axis(0), more.rows.view()).expect("the rows are equally wide");
-    }
-
-    /// Appends these rows' inputs, step by step.
-    pub fn gather(&self, rows: &[u32], batch: &mut Vec<f32>) {
-        if let Some((steps, starts, length)) = &self.past {
-            for step in 0..*length {
-                gather(steps, rows.iter().map(|&row| starts[row as usize] as usize + step), batch);
-            }
-        }
-        gather(&self.rows, rows.iter().map(|&row| row as usize), batch);
-    }
-}
-
-/// A call to copy each short row would cost more than the copy. Such a row is copied with what follows
-/// it, as one vector, and the next row overwrites the excess.
-#[inline]
-fn gather(matrix: &Array2<f32>, rows: impl ExactSizeIterator<Item = usize>, batch: &mut Vec<f32>) {
-    let (all, width) = (matrix.as_slice().expect("rows are contiguous"), matrix.ncols());
-    batch.reserve(rows.len() * width + LANES);
-    for row in rows {
-        match all[row * width..].first_chunk::<LANES>().filter(|_| width <= LANES) {
-            Some(vector) => {
-                batch.extend_from_slice(vector);
-                batch.truncate(batch.len() - LANES + width);
-            }
-            None => batch.extend_from_slice(&all[row * width..][..width]),
-        }
-    }
-}
-
-#[inline]
-fn row_of(matrix: &Array2<f32>, row: usize) -> &[f32] {
-    &matrix.as_slice().expect("rows are contiguous")[row * matrix.ncols()..][..matrix.ncols()]
 }
 
 impl DenseEncoder {
@@ -108,15 +59,18 @@ impl DenseEncoder {
         transforms: Option<&[Transform]>,
     ) -> Self {
         let (edge_rows, muted): (_, foldhash::HashSet<_>) = (sample(rows, SAMPLE), muted.iter().copied().collect());
-        let edges = parallel::map(features.iter().enumerate(), |(index, feature)| match feature.kind {
-            _ if bins == 0 || muted.contains(&index) => Vec::new(),
-            FeatureKind::Number(_) => bin_edges(inputs.sample(index, &edge_rows), bins),
-            FeatureKind::Cycle(Cycle::TimeOfDay) => (0..=48).map(|half_hour| half_hour as f32 / 48.0).collect(),
-            _ => Vec::new(),
+        let binned = parallel::map(features.iter().enumerate(), |(index, feature)| match feature.kind {
+            _ if bins == 0 || muted.contains(&index) => None,
+            FeatureKind::Number(_) => Bins::fit(&inputs.sample(index, &edge_rows), bins),
+            FeatureKind::Cycle(Cycle::TimeOfDay) => {
+                let edges: Vec<f32> = (0..=48).map(|half_hour| half_hour as f32 / 48.0).collect();
+                Bins::between(edges.clone(), &edges)
+            }
+            _ => None,
         });
         let (mut dense, mut ramps, mut indices, mut numeric) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for (index, (feature, edges)) in
-            features.iter().zip(edges).enumerate().filter(|(index, _)| !muted.contains(index))
+        for (index, (feature, bins)) in
+            features.iter().zip(binned).enumerate().filter(|(index, _)| !muted.contains(index))
         {
             match feature.kind {
                 FeatureKind::Category(count) => {
@@ -142,7 +96,7 @@ impl DenseEncoder {
                 }
             }
             dense.extend(feature.has_missing.then_some((index, Slot::MissingFlag)));
-            ramps.extend((edges.len() > 2).then_some((index, Slot::Ramp(edges))));
+            ramps.extend(bins.map(|bins| (index, Slot::Ramp(bins))));
         }
         let mut encoder = Self { slots: [dense, ramps, indices].concat(), transforms: Vec::new() };
         if let Some(transforms) = transforms.filter(|_| numeric > 0) {
@@ -164,7 +118,7 @@ impl DenseEncoder {
         let flags = (0..features.len()).filter(|&index| features[index].has_missing && is_number(&features[index]));
         let flags: Vec<_> =
             flags.map(|index| (index, Slot::MissingFlag)).filter(|flag| !self.slots.contains(flag)).collect();
-        let mut start = shape.dense + shape.ramps.iter().sum::<usize>();
+        let mut start = shape.dense + shape.knots();
         let mut rows: Vec<_> = (0..shape.dense)
             .map(Some)
             .chain(flags.iter().map(|_| None))
@@ -187,6 +141,7 @@ impl DenseEncoder {
         let fits = |(feature, slot): &(usize, Slot)| match slot {
             _ if *feature >= features.len() => false,
             Slot::Transformed(index) => *index < numeric,
+            Slot::Ramp(bins) => bins.edges.len() == bins.ramps.len() + 1,
             Slot::Index(missing) => (1..1 << 24).contains(missing),
             _ => true,
         };
@@ -204,7 +159,7 @@ impl DenseEncoder {
         let mut shape = InputShape::default();
         for (_, slot) in &self.slots {
             match slot {
-                Slot::Ramp(edges) => shape.ramps.push(edges.len()),
+                Slot::Ramp(bins) => shape.ramps.push(bins.ramps.clone()),
                 Slot::Index(missing) => shape.categories.push(missing + 1),
                 _ => shape.dense += 1,
             }
@@ -276,33 +231,12 @@ impl Slot {
         }
         match self {
             // z/√(1 + (z/3)²) keeps the order of outliers, but not their pull.
-            Self::Clipped => fill!(0.0, z => z / (1.0 + z * z * (1.0 / 9.0)).sqrt()),
+            Self::Clipped => fill!(0.0, z => GAIN * z / (1.0 + z * z * (1.0 / 9.0)).sqrt()),
             Self::Transformed(_) => fill!(0.0, value => value),
             Self::MissingFlag => fill!(1.0, value => 0.0),
             Self::Wave { turns, shift } => fill!(0.0, phase => (TAU * (turns * phase + shift)).sin()),
-            Self::Ramp(edges) => fill!(-1.0, value => position(edges, value)),
+            Self::Ramp(bins) => fill!(-1.0, value => position(&bins.edges, value)),
             Self::Index(missing) => fill!(*missing as f32, index => index),
         }
     }
-}
-
-/// Quantiles of the sorted values. Where those collapse, as when most values are 0, quantiles of the
-/// distinct values fill the room.
-pub fn bin_edges(sorted: Vec<f32>, bins: usize) -> Vec<f32> {
-    let quantiles = |values: &[f32], bins: usize| {
-        (0..=bins).map(|edge| quantile(values, edge as f64 / bins as f64)).collect::<Vec<_>>()
-    };
-    let mut distinct = sorted.clone();
-    distinct.dedup();
-    if distinct.len() <= bins + 1 {
-        return distinct;
-    }
-    let mut edges = quantiles(&sorted, bins);
-    edges.dedup();
-    if edges.len() <= bins / 2 {
-        edges.extend(quantiles(&distinct, bins + 1 - edges.len()));
-        edges.sort_unstable_by(f32::total_cmp);
-        edges.dedup();
-    }
-    edges
 }

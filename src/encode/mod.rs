@@ -3,8 +3,10 @@
 //! A [`Schema`] is inferred from the training rows and frozen in a version. It turns any table into
 //! [`Inputs`], which each engine then encodes in its own way.
 
+pub mod bins;
 pub mod boolean;
 pub mod dense;
+mod dense_rows;
 mod inputs;
 mod profile;
 mod provisional;

@@ -198,7 +198,7 @@ impl Schema {
     /// What rows to predict are expected to hold.
     pub fn shape(&self, definition: &Definition) -> Shape {
         let mut shape = Shape::default();
-        for source in &self.columns {
+        for (_, source) in self.in_sent_order() {
             let is_local = matches!(source.reader, Reader::Number(_)) || source.settings.kind.is_none();
             // The rows of the future have only what is known ahead.
             let is_unknown_ahead = self.series.as_ref().is_some_and(|series| series.sequence.horizon > 0)

@@ -18,6 +18,7 @@ pub fn pass<S>(request: Request, keys: &Keys, mut app: S) -> impl Future<Output 
 where
     S: tower::Service<Request, Response: IntoResponse, Error = Infallible>,
 {
+    crate::math::parallel::expect_requests();
     let (started, id) = (Instant::now(), request_id(&request));
     let (method, uri) = (request.method().clone(), request.uri().clone());
     // A router is always ready, so it can be called without asking.

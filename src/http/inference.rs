@@ -40,7 +40,7 @@ struct Choice {
 }
 
 async fn check_server(State(service): State<Service>) -> Result<Json<Value>> {
-    service.check_ready().await.map(|()| Json(json!({"ready": true})))
+    service.check_ready().await.map(|()| Json(json!({"live": true, "ready": true})))
 }
 
 async fn describe_model(State(service): State<Service>, Path(choice): Path<Choice>) -> Result<Json<Value>> {
@@ -49,9 +49,9 @@ async fn describe_model(State(service): State<Service>, Path(choice): Path<Choic
 
 async fn check_model(State(service): State<Service>, Path(choice): Path<Choice>) -> Result<Json<Value>> {
     service
-        .describe_tensors(&choice.name, choice.version)
+        .check_serving(&choice.name, choice.version)
         .await
-        .map(|_| Json(json!({"name": choice.name, "ready": true})))
+        .map(|()| Json(json!({"name": choice.name, "ready": true})))
 }
 
 async fn infer(State(service): State<Service>, Path(choice): Path<Choice>, request: Request) -> Result<Response> {

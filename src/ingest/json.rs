@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::batch::Batch;
 use super::notation::Decimal;
-use super::rows::{Batch, Rows};
+use super::rows::Rows;
 use super::shape::Shape;
-use crate::domain::{Code, Error, Limits, Result, excerpt};
+use crate::domain::{Code, Error, Limits, Result, Table, excerpt, json_advice, malformed};
 
 /// A JSON body's rows, and its other fields.
 pub struct JsonBody {
@@ -40,7 +41,7 @@ pub fn read_json(
         }
     };
     rows.check_targets()?;
-    Ok(JsonBody { batch: rows.take(), options })
+    Ok(JsonBody { batch: rows.finish(), options })
 }
 
 pub(super) fn read_any(
@@ -55,12 +56,16 @@ pub(super) fn read_any(
         None if cause.is_data() => {
             Code::InvalidRequest.because(format!("{}; send {{\"{array}\":[{{...}}]}}", excerpt(cause)))
         }
-        None => malformed(cause, text),
+        None => malformed(cause, text.as_bytes()),
     })
 }
 
-pub fn malformed(cause: serde_json::Error, body: &str) -> Error {
-    Code::MalformedJson.because(format!("the body is not JSON: {cause}{}", advice(body)))
+/// Reads one row, which has been found in a larger body.
+pub fn read_row(json: &RawValue, shape: Arc<Shape>, limits: Limits, decimal: Option<Decimal>) -> Result<Table> {
+    let mut rows = Rows::new(shape, limits, decimal, false);
+    let outcome = Row(&mut rows).deserialize(json).map_err(|cause| Code::InvalidRequest.because(excerpt(cause)))?;
+    rows.end_row(1, outcome).and_then(|()| rows.check_targets())?;
+    Ok(rows.finish().strict()?.table)
 }
 
 /// Reads one line of NDJSON.
@@ -74,19 +79,10 @@ pub(super) fn read_line(line: &str, number: u64, rows: &mut Rows) -> Result<()> 
         let cause = excerpt(cause).replace("line 1 column", "character");
         Err(Code::InvalidRow.because(format!(
             "not one JSON object: {cause}{}",
-            if line.starts_with('[') { "; write one row to a line" } else { advice(line) }
+            if line.starts_with('[') { "; write one row to a line" } else { json_advice(line.as_bytes()) }
         )))
     });
     rows.end_row(number, outcome)
-}
-
-/// Python writes these unless it is told not to.
-fn advice(text: &str) -> &'static str {
-    if text.contains("NaN") || text.contains("Infinity") {
-        "; JSON has no `NaN` or `Infinity`, so send null"
-    } else {
-        ""
-    }
 }
 
 /// A string that is borrowed unless it has escapes.

@@ -1,5 +1,6 @@
 //! Bytes to tables. Every format feeds one [`rows::Rows`], so a cell is read the same way on every route.
 
+mod batch;
 mod check;
 mod csv;
 mod decode;
@@ -13,10 +14,10 @@ mod shape;
 mod stream;
 pub mod tensors;
 
+pub use batch::Batch;
 pub use check::list;
-pub use json::{JsonBody, malformed, read_json};
+pub use json::{JsonBody, read_json, read_row};
 pub use notation::Decimal;
-pub use rows::Batch;
 pub use shape::{Need, Reading, Shape};
 pub use stream::{Format, ReadOptions, StreamReader};
 

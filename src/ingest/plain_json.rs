@@ -189,7 +189,7 @@ mod tests {
             let [mut plain, mut general] = [(); 2].map(|()| Rows::new(shape.clone(), Limits::DEFAULT, None, false));
             if let Some(options) = read(&body, "rows", &mut plain) {
                 assert_eq!(super::super::json::read_any(&body, "rows", &mut general).ok(), Some(options));
-                let [plain, general] = [plain, general].map(|mut rows| rows.take().table.columns().map(|column| format!("{:?}", column.cells().collect::<Vec<_>>())).collect::<Vec<_>>());
+                let [plain, general] = [plain, general].map(|rows| rows.finish().table.columns().map(|column| format!("{:?}", column.cells().collect::<Vec<_>>())).collect::<Vec<_>>());
                 assert_eq!(plain, general);
             }
         }

@@ -3,67 +3,14 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
+use super::batch::Batch;
 use super::check;
 use super::notation::{self, Decimal};
 use super::shape::{Need, Reading, Shape};
-use crate::domain::{Cell, Code, Column, ColumnName, Error, Limits, Result, Table, excerpt, fold, nearest};
+use crate::domain::{Cell, Code, Column, ColumnName, Columns, Error, Limits, Result, Table, excerpt, nearest};
 
-/// The most errors that a batch keeps. The rest are only counted.
-const REPORTED_ERRORS: usize = 20;
-
-/// Good rows, and what was wrong with the others.
-#[derive(Debug, Default)]
-pub struct Batch {
-    pub table: Table,
-    /// The first faults, in the order of the input.
-    pub errors: Vec<Error>,
-    pub rejected: u64,
-    /// Rows of nothing but separators, which were skipped.
-    pub blank: u64,
-    /// Each row's line, or its position in a JSON array.
-    places: Vec<u64>,
-    has_lines: bool,
-}
-
-impl Batch {
-    /// Turns an error about a row of the table into one about its place in the input.
-    pub fn locate(&self, error: Error) -> Error {
-        match error.row.and_then(|row| self.places.get(row as usize - 1)) {
-            Some(&line) if self.has_lines => error.at_line(line),
-            _ => error,
-        }
-    }
-
-    /// Adds the good rows of a later batch.
-    pub fn append(&mut self, other: Self) {
-        self.table.append(&other.table);
-        self.places.extend(other.places);
-        (self.blank, self.has_lines) = (self.blank + other.blank, other.has_lines);
-    }
-
-    /// The batch, unless a row was bad.
-    pub fn strict(self) -> Result<Self> {
-        self.errors.first().cloned().map_or(Ok(self), Err)
-    }
-
-    fn note(&mut self, error: Error, place: u64) {
-        self.rejected += 1;
-        self.errors.push(if self.has_lines { error.at_line(place) } else { error.at_row(place) });
-        if self.errors.len() > 2 * REPORTED_ERRORS {
-            self.keep_first_errors();
-        }
-    }
-
-    fn keep_first_errors(&mut self) {
-        self.errors.sort_by_key(|error| error.line.or(error.row));
-        self.errors.truncate(REPORTED_ERRORS);
-    }
-}
-
+/// How one of the columns is read.
 struct Field {
-    column: Column,
     reading: Reading,
     is_needed: bool,
     decimal: Option<Decimal>,
@@ -76,7 +23,9 @@ struct Field {
 pub(super) struct Rows {
     pub shape: Arc<Shape>,
     pub limits: Limits,
-    fields: IndexMap<ColumnName, Field, foldhash::fast::RandomState>,
+    columns: Columns,
+    /// One for each column.
+    fields: Vec<Field>,
     /// The decimal mark that the caller stated, or that the input has proven.
     decimal: Option<Decimal>,
     stated: bool,
@@ -90,7 +39,8 @@ pub(super) struct Rows {
 impl Rows {
     pub fn new(shape: Arc<Shape>, limits: Limits, decimal: Option<Decimal>, has_lines: bool) -> Self {
         Self {
-            fields: IndexMap::with_capacity_and_hasher(shape.rules.len(), Default::default()),
+            columns: Columns::with_capacity(shape.rules.len()),
+            fields: Vec::with_capacity(shape.rules.len()),
             shape,
             limits,
             decimal,
@@ -105,38 +55,27 @@ impl Rows {
     /// The field called `name`. Rows mostly repeat their order, so `likely` is tried first.
     #[inline]
     pub fn field(&mut self, name: &str, likely: usize) -> Result<usize> {
-        match self.fields.get_index(likely) {
-            // Names are short, and a loop is quicker than a call to compare them.
-            Some((known, _))
-                if known.as_str().len() == name.len()
-                    && known.as_str().bytes().zip(name.bytes()).all(|(a, b)| a == b) =>
-            {
-                Ok(likely)
-            }
-            _ => self.find_or_add(name),
+        if self.columns.get(likely).is_some_and(|known| known.name.is_spelled(name)) {
+            Ok(likely)
+        } else {
+            self.find_or_add(name, likely)
         }
     }
 
-    fn find_or_add(&mut self, name: &str) -> Result<usize> {
-        let key = fold(name);
-        if let Some(index) = self.fields.get_index_of(&*key) {
+    fn find_or_add(&mut self, name: &str, likely: usize) -> Result<usize> {
+        let (name, reading, need) = self.shape.look_up(name, likely);
+        if let Some(index) = self.columns.place(&name) {
             return Ok(index);
         }
         self.limits.check_columns(self.fields.len() + 1)?;
-        let (name, reading, need) = match self.shape.rules.get_key_value(&*key) {
-            Some((name, rule)) => (name.clone(), rule.reading, rule.need),
-            None if self.shape.is_upload() => (ColumnName::new(name), Reading::Local, Need::No),
-            None => (ColumnName::new(name), Reading::Skip, Need::No),
-        };
-        let field = Field {
-            column: Column::new(name.clone()),
+        self.fields.push(Field {
             reading,
             is_needed: need != Need::No,
             decimal: self.decimal.filter(|_| self.stated),
             seen_in: 0,
             resembles: OnceCell::new(),
-        };
-        Ok(self.fields.insert_full(name, field).0)
+        });
+        Ok(self.columns.push(Column::new(name.into_owned())))
     }
 
     /// Notes that the row has this field, and says whether its value is wanted.
@@ -144,7 +83,7 @@ impl Rows {
     pub fn mention(&mut self, index: usize) -> Result<bool> {
         let field = &mut self.fields[index];
         if std::mem::replace(&mut field.seen_in, self.serial) == self.serial {
-            let name = &field.column.name;
+            let name = self.name(index);
             let message = format!("`{}` appears twice; names match whatever their case and spaces", excerpt(name));
             return Err(Code::DuplicateColumn.because(message).in_column(name));
         }
@@ -153,17 +92,17 @@ impl Rows {
     }
 
     pub fn has_field(&self, name: &str) -> bool {
-        self.fields.contains_key(&*fold(name))
+        self.columns.place(&ColumnName::new(name)).is_some()
     }
 
     pub fn name(&self, index: usize) -> &ColumnName {
-        &self.fields[index].column.name
+        &self.columns[index].name
     }
 
     /// Sets a cell of the current row. A JSON number is `exact`: its point is a decimal point.
     #[inline(always)]
     pub fn put(&mut self, index: usize, text: &str, exact: bool) {
-        let field = &mut self.fields[index];
+        let (field, column) = (&self.fields[index], &mut self.columns[index]);
         let cell = match field.reading {
             Reading::Skip => return,
             Reading::Verbatim => Cell::verbatim(text),
@@ -172,10 +111,10 @@ impl Rows {
             }
             Reading::Local | Reading::Plain => Cell::parse(text),
         };
-        if field.column.len() != self.batch.places.len() {
-            field.column.resize(self.batch.places.len());
+        if column.len() != self.batch.places.len() {
+            column.resize(self.batch.places.len());
         }
-        field.column.push(cell);
+        column.push(cell);
     }
 
     /// Fails if the fields mentioned in this row leave out one that a prediction needs.
@@ -183,11 +122,13 @@ impl Rows {
         if self.needed_in_row == self.shape.needed {
             return Ok(());
         }
-        let is_absent = |name: &str| self.fields.get(&*fold(name)).is_none_or(|field| field.seen_in != self.serial);
+        let is_absent = |name: &str| {
+            self.columns.place(&ColumnName::new(name)).is_none_or(|index| self.fields[index].seen_in != self.serial)
+        };
         let unknown = |(name, field): &(&ColumnName, &Field)| {
             field.seen_in == self.serial && !self.shape.rules.contains_key(*name)
         };
-        for (name, field) in self.fields.iter().filter(unknown) {
+        for (name, field) in self.columns.iter().map(|column| &column.name).zip(&self.fields).filter(unknown) {
             let needed = self.shape.needs().map(|(name, _)| name.as_str());
             let meant = field.resembles.get_or_init(|| nearest(name.as_str(), needed).map(String::from));
             if let Some(meant) = meant.as_deref().filter(|meant| is_absent(meant)) {
@@ -216,8 +157,7 @@ impl Rows {
             Ok(()) => self.batch.places.push(place),
             Err(error) => {
                 let rows = self.batch.places.len();
-                let started = self.fields.values_mut().filter(|field| field.column.len() > rows);
-                started.for_each(|field| field.column.resize(rows));
+                self.columns.iter_mut().filter(|column| column.len() > rows).for_each(|column| column.resize(rows));
                 self.batch.note(error, place);
             }
         }
@@ -236,27 +176,37 @@ impl Rows {
 
     /// Fails if an upload has named no target so far and cannot be a late update by id.
     pub fn check_targets(&self) -> Result<()> {
-        let has_ids = self.shape.rules.values().any(|rule| rule.reading == Reading::Verbatim);
+        let has_ids = || self.shape.rules.values().any(|rule| rule.reading == Reading::Verbatim);
         let is_empty = self.fields.is_empty() && self.batch.places.is_empty();
-        if is_empty || has_ids || self.shape.targets.iter().any(|target| self.fields.contains_key(target)) {
+        let Some(first) = self.shape.targets.first() else { return Ok(()) };
+        if is_empty || self.shape.targets.iter().any(|target| self.columns.place(target).is_some()) || has_ids() {
             return Ok(());
         }
-        let names: Vec<&str> = self.fields.keys().map(ColumnName::as_str).collect();
-        self.shape.targets.first().map_or(Ok(()), |target| Err(check::no_target(target, &names)))
+        let names: Vec<&str> = self.columns.iter().map(|column| column.name.as_str()).collect();
+        Err(check::no_target(first, &names))
     }
 
     /// Takes the rows collected so far.
     pub fn take(&mut self) -> Batch {
+        let next = self.columns.iter().map(|column| Column::new(column.name.clone())).collect();
+        self.replace(next)
+    }
+
+    pub fn finish(mut self) -> Batch {
+        self.replace(Columns::default())
+    }
+
+    fn replace(&mut self, next: Columns) -> Batch {
         let empty = Batch { has_lines: self.batch.has_lines, ..Batch::default() };
         let mut batch = std::mem::replace(&mut self.batch, empty);
         let mut faults = Vec::new();
         self.settle_numbers(&mut faults);
-        let kept = self.fields.values_mut().filter(|field| field.reading != Reading::Skip);
-        let columns = kept.map(|field| {
-            let next = Column::new(field.column.name.clone());
-            std::mem::replace(&mut field.column, next)
-        });
-        batch.table = Table::new(columns, batch.places.len());
+        let mut columns = std::mem::replace(&mut self.columns, next);
+        if self.fields.iter().any(|field| field.reading == Reading::Skip) {
+            let all = columns.into_vec().into_iter().zip(&self.fields);
+            columns = all.filter(|(_, field)| field.reading != Reading::Skip).map(|(column, _)| column).collect();
+        }
+        batch.table = Table::of(columns, batch.places.len());
         check::declared_types(&self.shape, &batch.table, &mut faults);
         if !faults.is_empty() {
             faults.sort_by_key(|&(row, _)| row);
@@ -275,10 +225,10 @@ impl Rows {
 
     /// Turns numbers in a local notation into numbers, by what the column or else the input proves.
     fn settle_numbers(&mut self, faults: &mut Vec<(usize, Error)>) {
-        let is_local = |field: &&mut Field| field.reading == Reading::Local;
+        let is_local = |(field, _): &(&mut Field, &mut Column)| field.reading == Reading::Local;
         let mut proofs = [false; 2];
-        for field in self.fields.values_mut().filter(is_local) {
-            field.decimal = field.decimal.or_else(|| notation::proven_by(&field.column));
+        for (field, column) in self.fields.iter_mut().zip(self.columns.iter_mut()).filter(is_local) {
+            field.decimal = field.decimal.or_else(|| notation::proven_by(column));
             if let Some(decimal) = field.decimal {
                 proofs[decimal as usize] = true;
             }
@@ -286,8 +236,14 @@ impl Rows {
         if proofs[0] != proofs[1] && !self.stated {
             self.decimal = Some(if proofs[Decimal::Point as usize] { Decimal::Point } else { Decimal::Comma });
         }
-        for field in self.fields.values_mut().filter(is_local).filter(|field| field.column.texts().len() > 0) {
-            let used = notation::settle(&mut field.column, field.decimal.or(self.decimal), self.doubts_points, faults);
+        for (field, column) in self
+            .fields
+            .iter_mut()
+            .zip(self.columns.iter_mut())
+            .filter(is_local)
+            .filter(|(_, column)| column.texts().len() > 0)
+        {
+            let used = notation::settle(column, field.decimal.or(self.decimal), self.doubts_points, faults);
             field.decimal = field.decimal.or(used);
         }
     }

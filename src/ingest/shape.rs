@@ -1,8 +1,10 @@
 //! What a reader knows about the columns before it sees any.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 
-use crate::domain::{ColumnName, ColumnSettings, ColumnType, Definition};
+use crate::domain::{ColumnName, ColumnSettings, ColumnType, Definition, fold};
 
 /// How a column's text becomes cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +72,20 @@ impl Shape {
         }
         self.needed += usize::from(rule.need == Need::No && need != Need::No);
         rule.need = rule.need.max(need);
+    }
+
+    /// How the column that is spelled so is read. Rows mostly keep the samples' order, so `likely` is tried first.
+    #[inline]
+    pub(super) fn look_up(&self, name: &str, likely: usize) -> (Cow<'_, ColumnName>, Reading, Need) {
+        let likely = self.rules.get_index(likely).filter(|(known, _)| known.is_spelled(name));
+        match likely.or_else(|| self.rules.get_key_value(&*fold(name))) {
+            Some((name, rule)) => (Cow::Borrowed(name), rule.reading, rule.need),
+            None => (
+                Cow::Owned(ColumnName::new(name)),
+                if self.is_upload() { Reading::Local } else { Reading::Skip },
+                Need::No,
+            ),
+        }
     }
 
     pub(super) fn is_upload(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::batch::Batch;
 use super::csv::Csv;
 use super::decode::TextDecoder;
 use super::json::read_line;
 use super::notation::Decimal;
-use super::rows::{Batch, Rows};
+use super::rows::Rows;
 use super::shape::Shape;
 use crate::domain::{Limits, Result};
 

@@ -8,7 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
 use super::rows::Rows;
 use super::shape::Shape;
-use crate::domain::{Cell, Code, Column, ColumnName, Error, Limits, Result, Table, excerpt};
+use crate::domain::{Cell, Code, Column, ColumnName, Error, Limits, Result, Table, excerpt, malformed};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -225,7 +225,7 @@ pub fn read_tensors(
     let (json, mut lifted) = super::plain_json::lift_numbers(json);
     let mut request: Request = serde_json::from_str(&json).map_err(|cause| match cause.is_data() {
         true => Code::InvalidRequest.because(excerpt(cause)),
-        false => super::malformed(cause, &json),
+        false => malformed(cause, json.as_bytes()),
     })?;
     limits.check_columns(request.inputs.len())?;
     let (is_lone, mut columns) = (request.inputs.len() == 1, Vec::new());

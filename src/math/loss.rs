@@ -167,6 +167,11 @@ impl Objective {
         scratch: &mut Floats,
     ) -> f64 {
         let (count, rows) = (self.units(), outputs.len() / stride);
+        if let [head] = self.heads[..]
+            && count == 1
+        {
+            return self.gradient_of_one_unit(head, outputs, stride, labels, deltas, scratch);
+        }
         scratch.grow(super::padded(count) * LANES);
         dispatch!(|simd| {
             let lanes = lanes_of(simd);
@@ -195,6 +200,34 @@ impl Objective {
             }
             f64::from(total.sum())
         })
+    }
+
+    /// The commonest case. With all rows moved before any is read, no vector waits for its lanes to be stored.
+    fn gradient_of_one_unit(
+        &self,
+        head: Head,
+        outputs: &[f32],
+        stride: usize,
+        labels: &Labels,
+        deltas: &mut [f32],
+        scratch: &mut Floats,
+    ) -> f64 {
+        let rows = outputs.len() / stride;
+        scratch.grow(rows);
+        let units = &mut scratch[..super::padded(rows)];
+        units[rows..].fill(0.0);
+        units.iter_mut().zip(outputs.chunks_exact(stride)).for_each(|(unit, row)| *unit = row[0]);
+        let total = dispatch!(|simd| {
+            let truth = vectors(simd, &labels.values).iter().zip(vectors(simd, &labels.weights));
+            let mut total = V::splat(simd, 0.0);
+            for (unit, (&label, &weight)) in vectors_mut(simd, units).iter_mut().zip(truth) {
+                total =
+                    total + differentiate(head, self.loss, std::slice::from_mut(unit), V(simd, label), V(simd, weight));
+            }
+            total.sum()
+        });
+        deltas.chunks_exact_mut(stride).zip(units).for_each(|(row, unit)| row[0] = *unit);
+        total.into()
     }
 
     /// Writes the predictions for `outputs[rows, stride]` into `predictions[rows, width]`.

@@ -50,6 +50,7 @@ pub enum Onto<'a> {
 /// `result[rows, width] = onto + scale * left[rows, inner] * right[inner, width]`.
 pub fn multiply(left: Left, right: &[f32], width: usize, scale: f32, onto: Onto, result: &mut [f32]) {
     assert!(width.is_multiple_of(LANES) && left.inner * width <= right.len() && left.rows * width <= result.len());
+    super::parallel::give_way(left.rows * left.inner * width + 10_000);
     let result = result.as_mut_ptr();
     let (onto, onto_stride) = match onto {
         Onto::Zero => (std::ptr::null(), 0),

@@ -190,7 +190,8 @@ impl<S: Simd> V<S> {
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        Self(self.0, self.0.abs_f32s(self.1))
+        let bits = self.0.and_u32s(self.0.transmute_u32s_f32s(self.1), self.0.splat_u32s(u32::MAX >> 1));
+        Self(self.0, self.0.transmute_f32s_u32s(bits))
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::handle::Handle;
 use super::{Service, lock, log_failure};
 use crate::domain::{Code, Result};
-use crate::store::now;
+use crate::store::{Shrunk, now};
 
 const ROUND: Duration = Duration::from_secs(1);
 /// How long an inactive version stays in memory after its last use.
@@ -32,7 +32,7 @@ impl Service {
             report(if self.store.is_shared() {
                 self.store.recover_jobs(self.config.job_lease.as_millis() as i64).await
             } else {
-                self.shrink().await
+                self.shrink(round % 60 == 1).await
             });
             if round % 60 == 0 {
                 report(self.store.expire_receipts(now() - 24 * HOUR).await);
@@ -62,8 +62,19 @@ impl Service {
         Ok(())
     }
 
-    async fn shrink(&self) -> Result<()> {
-        while self.freeing(|| self.store.shrink()).await? && !self.stopping.is_cancelled() {}
+    /// Commits are slower while the write-ahead log grows again, so unless something was deleted this is rare.
+    async fn shrink(&self, is_due: bool) -> Result<()> {
+        if is_due || self.has_deleted.load(Ordering::Relaxed) {
+            let mut shrunk = Shrunk::Partly;
+            while shrunk == Shrunk::Partly && !self.stopping.is_cancelled() {
+                self.has_deleted.store(false, Ordering::Relaxed);
+                shrunk = self
+                    .with_reserve(|| self.store.shrink())
+                    .await
+                    .inspect_err(|_| self.has_deleted.store(true, Ordering::Relaxed))?;
+            }
+            self.has_deleted.fetch_or(shrunk == Shrunk::Blocked, Ordering::Relaxed);
+        }
         self.fill_reserve()
     }
 }

@@ -5,6 +5,7 @@ mod handle;
 mod infer;
 mod janitor;
 mod jobs;
+mod load;
 mod models;
 mod observe;
 mod online;
@@ -16,6 +17,7 @@ mod predict;
 mod reserve;
 mod retry;
 mod samples;
+mod threads;
 mod transfer;
 mod upload;
 mod usage;
@@ -23,6 +25,7 @@ mod versions;
 mod worker;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -73,6 +76,8 @@ pub struct Shared {
     running: Mutex<foldhash::HashMap<i64, Arc<worker::Running>>>,
     /// Touched whenever a job changes its status.
     jobs_changed: watch::Sender<()>,
+    /// Whether anything was deleted since the database file was last shrunk.
+    has_deleted: AtomicBool,
     cores: Arc<Semaphore>,
     waiting_room: Semaphore,
     /// Canceled when the server starts to shut down.
@@ -103,6 +108,7 @@ impl Service {
             handles: handle::Registry::default(),
             running: Mutex::default(),
             jobs_changed: watch::Sender::new(()),
+            has_deleted: AtomicBool::default(),
             cores: Arc::new(Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from))),
             waiting_room: Semaphore::new(MOST_WAITING),
             stopping: CancellationToken::new(),

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Service;
-use crate::domain::{Code, Result, Table, UploadSummary, excerpt, without_bom};
-use crate::ingest::{Decimal, malformed, read_json};
+use crate::domain::{Code, Result, Table, UploadSummary, excerpt, malformed, without_bom};
+use crate::ingest::{Decimal, read_row};
 use crate::store::{Append, Mark};
 use crate::train::online::control::{Judge, Observed, Source};
 
@@ -26,13 +26,10 @@ impl Service {
         let handle = self.handle(name).await?;
         let request: Request = serde_json::from_slice(without_bom(&body)).map_err(|cause| match cause.is_data() {
             true => Code::InvalidRequest.because(format!("{}; send {{\"sample\":{{...}}}}", excerpt(cause))),
-            false => malformed(cause, &String::from_utf8_lossy(&body)),
+            false => malformed(cause, &body),
         })?;
-        let (view, rows) = (handle.view.load_full(), format!("{{\"sample\":[{}]}}", request.sample));
-        let reading = read_json(rows.as_bytes(), "sample", view.shape.clone(), self.config.limits, decimal)?
-            .batch
-            .strict()?
-            .table;
+        let view = handle.view.load_full();
+        let reading = read_row(request.sample, view.shape.clone(), self.config.limits, decimal)?;
         view.new_columns(reading.columns().map(|column| &column.name), self)?;
 
         let _observing = handle.observing.lock().await;

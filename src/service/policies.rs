@@ -39,6 +39,7 @@ impl Service {
     async fn retain(&self, mut model: StoredModel, retention: Retention) -> Result<()> {
         let name = model.definition.name.clone();
         if self.store.expire_results(model.id, retention).await? {
+            self.has_deleted.store(true, std::sync::atomic::Ordering::Relaxed);
             self.refresh(&*self.handle(&name).await?, None).await?;
         }
         // Rows that keep arriving must not keep the other models waiting for ever.

@@ -1,10 +1,11 @@
 //! Answers predictions from memory.
 
 use std::io::{Seek, Write};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use tempfile::SpooledTempFile;
 
@@ -18,6 +19,10 @@ use crate::ingest::{Batch, Decimal, Format, Need, ReadOptions, Reading, Shape, S
 /// A reply up to this size needs no disk, which may be full.
 const SPOOLED_FROM: usize = 8 << 20;
 const MOST_HELD_BYTES: usize = 256 << 20;
+
+/// Options that decide how a body is handled, before it is parsed.
+static VERSION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"version\""));
+static EXPLAIN: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"explain\""));
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,20 +58,16 @@ fn version_asked_for(body: &[u8]) -> Option<u32> {
     serde_json::from_slice::<Choice>(without_bom(body)).ok()?.version
 }
 
-fn mentions(body: &[u8], word: &[u8]) -> bool {
-    memchr::memmem::find(body, word).is_some()
-}
-
 impl Service {
     /// Returns the reply's JSON.
     pub async fn predict_json(&self, name: &str, body: Bytes, decimal: Option<Decimal>) -> Result<Vec<u8>> {
         let (handle, is_large) = (self.handle(name).await?, body.len() > INLINE_BYTES);
-        let version = match mentions(&body, b"\"version\"").then(|| body.clone()) {
+        let version = match VERSION.find(&body).map(|_| body.clone()) {
             Some(body) => self.compute(is_large, move || Ok(version_asked_for(&body))).await?,
             None => None,
         };
         let (serving, limits) = (self.serving(&handle, version).await?, self.config.limits);
-        let is_heavy = serving.is_heavy(body.len()) || mentions(&body, b"\"explain\"");
+        let is_heavy = serving.is_heavy(body.len()) || EXPLAIN.find(&body).is_some();
         self.compute(is_heavy, move || {
             let request = read_json(&body, "rows", serving.shape.clone(), limits, decimal)?;
             let options: Options =

@@ -22,8 +22,15 @@ impl Service {
         Ok(())
     }
 
-    /// Runs a write that frees space, and if the disk is full once more with the reserve given up.
+    /// Runs a write that deletes, and has the janitor give the space back.
     pub(super) async fn freeing<T, F: Future<Output = Result<T>>>(&self, write: impl Fn() -> F) -> Result<T> {
+        let outcome = self.with_reserve(write).await;
+        self.has_deleted.store(true, std::sync::atomic::Ordering::Relaxed);
+        outcome
+    }
+
+    /// Runs a write, and if the disk is full once more with the reserve given up.
+    pub(super) async fn with_reserve<T, F: Future<Output = Result<T>>>(&self, write: impl Fn() -> F) -> Result<T> {
         match write().await {
             Err(error) if error.code == Code::DiskFull && std::fs::remove_file(self.reserve_path()).is_ok() => {
                 write().await

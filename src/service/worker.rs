@@ -1,25 +1,24 @@
 //! Runs queued jobs, each on low-priority threads of its own.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::load::Samples;
+use super::threads::Threads;
 use super::{Service, lock, log_failure};
 use crate::domain::plan::Activate;
 use crate::domain::time::rfc3339;
-use crate::domain::{Code, Error, Progress, Result, Table};
+use crate::domain::{Code, Error, Progress, Result};
 use crate::model::Predictor;
-use crate::store::{Claim, NewVersion, Promotion, StoredModel};
+use crate::store::{Claim, NewVersion, Promotion};
 use crate::train::{Assignment, Incumbent, Monitor, Trained, Verdict, train};
 
 /// A second job runs beside the first, so that a long one does not hold up all others.
 pub const JOBS_AT_ONCE: usize = 2;
 /// The pause after the store has failed.
 const BACK_OFF: Duration = Duration::from_secs(1);
-/// What a cell costs: in the table, as a feature, and encoded for an engine.
-const BYTES_PER_CELL: usize = 16;
 
 pub struct Running {
     pub model: i64,
@@ -136,8 +135,9 @@ impl Service {
             Some(number) => Some(self.load_predictor(model.id, number).await?),
             None => None,
         };
-        let (table, new_rows) =
-            self.load_samples(&model, &claim, incumbent.as_ref().map_or(i64::MAX, |(_, end)| *end), &running).await?;
+        let (threads, new_from) =
+            (Threads::start(self.config.train_threads)?, incumbent.as_ref().map_or(i64::MAX, |(_, end)| *end));
+        let Samples { table, new_rows } = self.load_samples(&model, &claim, new_from, &running, &threads).await?;
         let (limits, own_claim, monitor) = (self.config.limits, claim.clone(), running.clone());
         let job = move || {
             let incumbent = incumbent.as_ref().map(|(predictor, _)| Incumbent { predictor, new_rows: &new_rows });
@@ -147,8 +147,7 @@ impl Service {
             (version.job, version.samples.until) = (Some(own_claim.job.to_string()), rfc3339(own_claim.created_at));
             Ok((NewVersion::new(&predictor, &version, &evaluation), predictor, verdict))
         };
-        let (version, predictor, verdict): (_, Predictor, _) =
-            on_training_threads(self.config.train_threads, job).await?;
+        let (version, predictor, verdict): (_, Predictor, _) = threads.run(job).await?;
         let progress = Progress { fraction: 1.0, ..running.progress() };
         if let Some(number) = self.store.publish(&claim, progress, version, promotion(activate, verdict, rival)).await?
         {
@@ -156,35 +155,6 @@ impl Service {
             self.follow_activation(&handle).await?;
         }
         Ok(())
-    }
-
-    /// The job's samples, and those of them that came or changed at `new_from` or later.
-    async fn load_samples(
-        &self,
-        model: &StoredModel,
-        claim: &Claim,
-        new_from: i64,
-        running: &Running,
-    ) -> Result<(Table, Vec<u32>)> {
-        let cells = (model.sample_count as usize).saturating_mul(model.column_names.len() + 2);
-        self.config.limits.check_job_bytes(cells.saturating_mul(BYTES_PER_CELL))?;
-        let mut scan = self.store.scan_samples(model.id, &model.definition.ids(), claim.log_end).await?;
-        let (mut table, mut new_rows) = (Table::default(), Vec::new());
-        while let Some(block) = scan.next().await? {
-            if running.is_canceled() {
-                return Err(Code::Canceled.because("the job was canceled"));
-            }
-            let rows = (table.rows() as u32..).zip(&block.stamps);
-            new_rows.extend(rows.filter(|(_, stamp)| stamp.position >= new_from).map(|(row, _)| row));
-            if table.rows() == 0 {
-                table = block.table;
-                table.reserve((model.sample_count as usize).saturating_sub(table.rows()));
-            } else {
-                table.append(&block.table);
-            }
-            self.config.limits.check_job_bytes(table.bytes())?;
-        }
-        Ok((table, new_rows))
     }
 }
 
@@ -196,34 +166,4 @@ fn promotion(activate: Activate, verdict: Option<Verdict>, rival: Option<u32>) -
         (Activate::IfBetter, Some(verdict)) => (verdict.is_better, verdict.reason),
     };
     Promotion { activates, reason, rival }
-}
-
-/// The threads end with the work, which frees all that they held. A panic fails this work alone.
-async fn on_training_threads<T: Send + 'static>(
-    threads: usize,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("train-{index}"));
-    let pool = pool.start_handler(|_| yield_to_serving()).build().map_err(Error::internal)?;
-    let (sender, outcome) = tokio::sync::oneshot::channel();
-    pool.spawn(move || drop(sender.send(std::panic::catch_unwind(AssertUnwindSafe(work)))));
-    outcome.await.map_err(Error::internal)?.unwrap_or_else(|_| Err(Error::internal("training panicked")))
-}
-
-/// Only Linux gives each thread its own priority.
-fn yield_to_serving() {
-    #[cfg(target_os = "linux")]
-    rustix::process::nice(19).ok();
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_panic_on_any_training_thread_fails_that_work_alone() {
-        let doomed = on_training_threads(2, || Ok(crate::math::parallel::map(0..4, |member| assert_ne!(member, 3))));
-        let (doomed, other) = tokio::join!(doomed, on_training_threads(2, || Ok(7)));
-        assert_eq!((doomed.unwrap_err().code, other.unwrap()), (Code::Internal, 7));
-    }
 }

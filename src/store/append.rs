@@ -32,8 +32,12 @@ pub struct Appended {
 
 impl Store {
     pub async fn append(&self, to: Destination<'_>, appends: Vec<Append>) -> Result<Appended> {
-        let mut tx = self.begin().await?;
         let rows: i64 = appends.iter().map(|append| append.table.rows() as i64).sum();
+        let is_plain = |append: &Append| append.receipt.is_none() && append.control.is_none();
+        if rows > 0 && to.ids.is_empty() && to.new_columns.is_empty() && appends.iter().all(is_plain) {
+            return self.append_plainly(to.model, appends).await;
+        }
+        let mut tx = self.begin().await?;
         // Rows are mostly all new, so one statement both finds their place and takes it.
         let (end, count) = advance(&mut tx, to, rows, rows).await?;
         let (mut block, mut uploads) = (Block::default(), Vec::new());
@@ -42,8 +46,7 @@ impl Store {
                 control.save(&mut tx, to.model).await?;
             }
             uploads.push((table.rows(), summary, receipt));
-            let own = Block::new(table, end - rows + block.stamps.len() as i64, mark);
-            if block.stamps.is_empty() { block = own } else { block.append(&own) }
+            block.push(table, end - rows, mark);
         }
         let (logged, are_new) = keys::resolve(&mut tx, to, block).await?;
         let inserted = are_new.iter().filter(|&&is_new| is_new).count() as i64;

@@ -59,6 +59,12 @@ impl Block {
         }
     }
 
+    /// Adds new samples to a block that starts at this position.
+    pub(super) fn push(&mut self, table: Table, start: i64, mark: Mark) {
+        let own = Self::new(table, start + self.stamps.len() as i64, mark);
+        if self.stamps.is_empty() { *self = own } else { self.append(&own) }
+    }
+
     pub fn append(&mut self, other: &Self) {
         self.table.append(&other.table);
         self.stamps.extend_from_slice(&other.stamps);

@@ -13,8 +13,10 @@ use crate::domain::Result;
 
 static MIGRATIONS: Migrator = sqlx::migrate!("migrations/postgres");
 
-/// An instance that hangs in a transaction must not keep a model locked.
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '20s'; SET client_min_messages = warning";
+/// An instance that hangs in a transaction must not keep a model locked. A server that is set to
+/// acknowledge commits before they are on disk must not do so for ours; a stricter setting stays.
+const SESSION: &str = "SET idle_in_transaction_session_timeout = '20s'; SET client_min_messages = warning;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 /// How long a request waits for a connection before it gets 503.
 const PATIENCE: Duration = Duration::from_secs(3);
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -18,8 +19,15 @@ pub struct Scan {
     positions: Range<i64>,
     /// Skips the entries with fewer updates.
     least_updates: i64,
-    page: VecDeque<log::Entry>,
-    latest: Option<Latest>,
+    page: VecDeque<Unread>,
+    latest: Option<Arc<Latest>>,
+}
+
+/// An entry that any thread can turn into its block.
+pub struct Unread {
+    entry: log::Entry,
+    positions: Range<i64>,
+    latest: Option<Arc<Latest>>,
 }
 
 /// The last update of each sample that has one.
@@ -46,23 +54,28 @@ impl Store {
             latest.rows.extend(block.table.keys(ids).zip(rows));
             latest.table.append(&block.table);
         }
-        Ok(Scan { latest: Some(latest), ..self.scan_log(model, 0..end) })
+        Ok(Scan { latest: Some(Arc::new(latest)), ..self.scan_log(model, 0..end) })
     }
 }
 
 impl Scan {
     pub async fn next(&mut self) -> Result<Option<Block>> {
-        if self.page.is_empty() && !self.positions.is_empty() {
-            self.page = self.fetch().await?.into();
+        if self.page.is_empty() {
+            self.page = self.next_page().await?.into();
         }
-        let Some(entry) = self.page.pop_front() else { return Ok(None) };
+        let Some(unread) = self.page.pop_front() else { return Ok(None) };
         tokio::task::yield_now().await;
-        let block = entry.unpack()?.filter(|stamp| self.positions.contains(&stamp.position));
-        self.positions.start = entry.end_position;
-        Ok(Some(match &self.latest {
-            Some(latest) => latest.apply(block.filter(|stamp| stamp.mark != Mark::Update)),
-            None => block,
-        }))
+        unread.read().map(Some)
+    }
+
+    /// Empty at the end. Not to be mixed with [`Self::next`].
+    pub async fn next_page(&mut self) -> Result<Vec<Unread>> {
+        let entries = if self.positions.is_empty() { Vec::new() } else { self.fetch().await? };
+        let page = entries.into_iter().map(|entry| {
+            let start = std::mem::replace(&mut self.positions.start, entry.end_position);
+            Unread { entry, positions: start..self.positions.end, latest: self.latest.clone() }
+        });
+        Ok(page.collect())
     }
 
     async fn fetch(&self) -> Result<Vec<log::Entry>> {
@@ -77,6 +90,16 @@ impl Scan {
         });
         let count = totals.take_while(|&total| total <= PAGE_BYTES).count().max(1);
         log::entries(&mut db, self.model, PLACED, self.positions.clone(), self.least_updates, count as i64).await
+    }
+}
+
+impl Unread {
+    pub fn read(self) -> Result<Block> {
+        let block = self.entry.unpack()?.filter(|stamp| self.positions.contains(&stamp.position));
+        Ok(match self.latest {
+            Some(latest) => latest.apply(block.filter(|stamp| stamp.mark != Mark::Update)),
+            None => block,
+        })
     }
 }
 

@@ -12,10 +12,19 @@ use crate::domain::{Code, Error, Result};
 
 static MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 
-/// `auto_vacuum` only takes effect before the first table, so it comes first.
+/// `auto_vacuum` only takes effect before the first table, so it comes first. On macOS only
+/// `fullfsync` reaches the disk.
 const WRITER: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = FAST";
+    PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = FAST";
 const READER: &str = "PRAGMA cache_size = -512";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shrunk {
+    Fully,
+    Partly,
+    /// A reader, such as a backup, still needs the log.
+    Blocked,
+}
 
 async fn connect(path: &Path, mode: &str, size: u32, pragmas: &'static str) -> Result<AnyPool> {
     // sqlx escapes everything in a path but the percent sign.
@@ -76,16 +85,19 @@ impl Store {
         }
     }
 
-    /// Gives some free pages back to the file system, and says whether more are left.
-    pub async fn shrink(&self) -> Result<bool> {
-        let free: i64 = sqlx::query_scalar("PRAGMA freelist_count").fetch_one(&self.readers).await?;
-        if free > 0 {
-            // The checkpoint also removes deleted rows from the write-ahead log.
-            sqlx::raw_sql("PRAGMA incremental_vacuum(256); PRAGMA wal_checkpoint(TRUNCATE)")
-                .execute(&self.writer)
-                .await?;
-        }
-        Ok(free > 256)
+    /// Gives some free pages back to the file system, and empties the write-ahead log, deleted rows and all.
+    pub async fn shrink(&self) -> Result<Shrunk> {
+        let mut db = self.writer.acquire().await?;
+        // The checkpoint waits for readers while every write waits for it, so it must give up soon.
+        sqlx::raw_sql("PRAGMA incremental_vacuum(256); PRAGMA busy_timeout = 20").execute(&mut *db).await?;
+        let is_blocked = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut *db).await;
+        sqlx::raw_sql("PRAGMA busy_timeout = 5000").execute(&mut *db).await?;
+        let free: i64 = sqlx::query_scalar("PRAGMA freelist_count").fetch_one(&mut *db).await?;
+        Ok(match (is_blocked?, free) {
+            (0, 0) => Shrunk::Fully,
+            (0, _) => Shrunk::Partly,
+            _ => Shrunk::Blocked,
+        })
     }
 }
 

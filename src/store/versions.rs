@@ -132,6 +132,11 @@ impl Store {
         rows.into_iter().map(into_version).collect()
     }
 
+    pub async fn version_numbers(&self, model: i64) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar("SELECT number FROM versions WHERE model_id = $1 ORDER BY number DESC");
+        Ok(query.bind(model).fetch_all(&self.readers).await?)
+    }
+
     pub async fn version(&self, model: i64, number: u32) -> Result<Version> {
         let newest = self.versions(model, i64::from(number) + 1, 1).await?.pop();
         newest.filter(|version| version.version == number).ok_or_else(|| no_version(number))

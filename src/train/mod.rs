@@ -2,6 +2,7 @@
 
 mod checks;
 mod dataset;
+mod drift;
 mod ensemble;
 pub mod evaluation;
 mod fit;

@@ -1,19 +1,20 @@
 //! Finds the columns that a network does better without, which trees would simply never split on.
 //!
 //! A small network ranks the columns, and others are trained on its favourites alone. Fewer columns must
-//! do clearly better. With a time split, columns that drift, and the time itself, must clearly help
+//! do clearly better. With a time split or a sensor's log, columns that drift, and the time itself, must clearly help
 //! instead, since they will have moved on by the time the model is asked.
 
+use indexmap::IndexSet;
 use ndarray::Array2;
 
 use super::Assignment;
 use super::dataset::Dataset;
+use super::drift::{drifts, is_log};
 use super::evaluation::ranking;
 use super::fit::{Course, Run};
 use super::split::{Fold, Method};
 use crate::domain::plan::MlpPlan;
 use crate::domain::{Plan, Result, Warning};
-use crate::encode::FeatureKind;
 use crate::engine::neural::Neural;
 use crate::engine::{Engine, Examples, Task, mlp};
 use crate::ingest::list;
@@ -30,7 +31,17 @@ const CLEAR: f64 = 2.0;
 /// Among many columns a small network finds nothing, so each is also tried alone.
 const FEWEST_SCREENED: usize = 30;
 const MOST_RANKED: usize = 300;
+const HELD_OUT: f32 = 0.3;
+/// Drifting columns that are each tried as the one to keep.
+const RIVALS: usize = 3;
 const ROWS_SEEN: usize = 60_000;
+
+/// Sets of features to leave out. The best of them is taken if it gains this many standard errors.
+#[derive(Clone)]
+struct Step {
+    sets: Vec<Vec<usize>>,
+    needed: f64,
+}
 
 struct Trial<'a> {
     data: &'a Dataset,
@@ -40,7 +51,9 @@ struct Trial<'a> {
 
 /// The features to leave out.
 pub fn muted_features(data: &Dataset, assignment: Assignment) -> Result<Vec<usize>> {
-    let (columns, fold) = (data.schema.features_by_column(), data.split.last_share(0.3));
+    let (columns, split) = (data.schema.features_by_column(), &data.split);
+    let is_log = split.method == Method::Stratified && is_log(data);
+    let fold = if is_log { split.last_stored(HELD_OUT) } else { split.last_share(HELD_OUT) };
     if columns.len() < 2 || data.schema.series.is_some() || fold.validation.len() < 200 || fold.train.len() < 400 {
         return Ok(Vec::new());
     }
@@ -58,38 +71,31 @@ pub fn muted_features(data: &Dataset, assignment: Assignment) -> Result<Vec<usiz
     let features = |is_muted: &dyn Fn(usize) -> bool| -> Vec<usize> {
         (0..columns.len()).filter(|&column| is_muted(column)).flat_map(|column| columns[column].1.clone()).collect()
     };
-    // Each set has the gain, in standard errors, that it must show.
-    let mut sets = CUTS.map(|cut| (features(&|column| is_below(column, cut)), CLEAR)).to_vec();
+    let mut steps =
+        CUTS.map(|cut| Step { sets: vec![features(&|column| is_below(column, cut))], needed: CLEAR }).to_vec();
     if columns.len() >= FEWEST_SCREENED {
         let tells = parallel::map(&columns, |(_, features)| {
             features.iter().any(|&feature| tells_alone(data, feature, &trial.fold.train))
         });
-        sets.push((features(&|column| !tells[column]), CLEAR));
+        steps.push(Step { sets: vec![features(&|column| !tells[column])], needed: CLEAR });
     }
-    if data.split.method == Method::Time {
-        let is_suspect =
-            |column: usize| is_below(column, 1.0) && columns[column].1.iter().any(|&feature| drifts(data, feature));
-        let is_clock = |column: usize| {
-            is_below(column, 1.0) && assignment.definition.time_column.as_ref() == Some(columns[column].0)
-        };
-        sets.extend(
-            [features(&is_suspect), features(&|column| is_suspect(column) || is_clock(column))]
-                .map(|muted| (muted, -CLEAR)),
-        );
-    }
-    sets.dedup();
-    sets.retain(|(muted, _)| !muted.is_empty() && muted.len() < data.features.len());
-
-    let mut best = (Vec::new(), with_all);
-    for ((muted, needed), outcome) in sets.iter().zip(parallel::map(&sets, |(muted, _)| trial.run(muted))) {
-        let losses = outcome?.1;
-        let gains = best.1.iter().zip(&losses).map(|(before, after)| before - after).filter(|gain| gain.is_finite());
-        let (gain, deviation) = mean_and_deviation(gains);
-        if gain > needed * deviation / (STRETCHES as f64 - 1.0).sqrt() {
-            best = (muted.clone(), losses);
+    if split.method == Method::Time || is_log {
+        let drifting: Vec<bool> =
+            columns.iter().map(|(_, features)| features.iter().any(|&feature| drifts(data, feature))).collect();
+        // Columns that drift together stand in for each other, so chance decides which of them ranks first.
+        let mut rivals: Vec<usize> = (0..columns.len()).filter(|&column| drifting[column]).collect();
+        rivals.sort_by(|&a, &b| importances.row(b).sum().total_cmp(&importances.row(a).sum()));
+        let clock = columns.iter().position(|(name, _)| assignment.definition.time_column.as_ref() == Some(*name));
+        for clock in [None, clock.filter(|&column| is_below(column, 1.0))] {
+            let but_best = features(&|column| (drifting[column] && is_below(column, 1.0)) || Some(column) == clock);
+            let but_one = rivals
+                .iter()
+                .take(RIVALS)
+                .map(|&kept| features(&|column| (drifting[column] && column != kept) || Some(column) == clock));
+            steps.push(Step { sets: [but_best].into_iter().chain(but_one).collect(), needed: -CLEAR });
         }
     }
-    Ok(best.0)
+    trial.choose(&steps, with_all)
 }
 
 /// Whether some target's labels differ between eighths of a feature's values by far more than chance.
@@ -118,18 +124,6 @@ fn tells_alone(data: &Dataset, feature: usize, rows: &[u32]) -> bool {
     })
 }
 
-/// Whether much of a number's variance lies between long stretches of the samples, so that they show few of its states.
-fn drifts(data: &Dataset, feature: usize) -> bool {
-    let values = sample(&data.split.usable, 4096)
-        .into_iter()
-        .map(|row| f64::from(data.inputs.values[[feature, row as usize]].clamp(-3.0, 3.0)));
-    let values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
-    let means =
-        values.chunks(values.len().div_ceil(STRETCHES).max(1)).map(|own| own.iter().sum::<f64>() / own.len() as f64);
-    matches!(data.features[feature].kind, FeatureKind::Number(_))
-        && mean_and_deviation(means).1 > 0.55 * mean_and_deviation(values.iter().copied()).1
-}
-
 pub fn warning(data: &Dataset, muted: &[usize]) -> Option<Warning> {
     let columns = data.schema.features_by_column().into_iter().filter(|(_, features)| muted.contains(&features[0]));
     let names: Vec<&str> = columns.map(|(name, _)| name.as_str()).collect();
@@ -141,6 +135,30 @@ pub fn warning(data: &Dataset, muted: &[usize]) -> Option<Warning> {
 }
 
 impl Trial<'_> {
+    /// Goes through the steps, starting from the losses with all features.
+    fn choose(&self, steps: &[Step], with_all: Vec<f64>) -> Result<Vec<usize>> {
+        let sets = steps.iter().flat_map(|step| &step.sets);
+        let sets: IndexSet<_> =
+            sets.filter(|muted| !muted.is_empty() && muted.len() < self.data.features.len()).collect();
+        let losses = parallel::map(&sets, |muted| self.run(muted).map(|outcome| outcome.1));
+        let losses: Vec<Vec<f64>> = losses.into_iter().collect::<Result<_>>()?;
+        let mut best = (&Vec::new(), &with_all);
+        for step in steps {
+            let outcomes = step.sets.iter().filter_map(|muted| {
+                let own = &losses[sets.get_index_of(&muted)?];
+                let gains =
+                    best.1.iter().zip(own).map(|(before, after)| before - after).filter(|gain| gain.is_finite());
+                Some((mean_and_deviation(gains), (muted, own)))
+            });
+            if let Some(((gain, deviation), outcome)) = outcomes.max_by(|a, b| a.0.0.total_cmp(&b.0.0))
+                && gain > step.needed * deviation / (STRETCHES as f64 - 1.0).sqrt()
+            {
+                best = outcome;
+            }
+        }
+        Ok(best.0.clone())
+    }
+
     /// A small network without these features, and its loss on each stretch.
     fn run(&self, muted: &[usize]) -> Result<(Neural, Vec<f64>)> {
         let Self { data, assignment, fold } = self;

@@ -138,6 +138,13 @@ impl Split {
         self.hold_out(|place| place >= 1.0 - share)
     }
 
+    /// Holds out the rows that were stored last.
+    pub fn last_stored(&self, share: f32) -> Fold {
+        let mut train = self.whole().train;
+        let validation = train.split_off(((1.0 - share) * train.len() as f32) as usize);
+        Fold { train, validation }
+    }
+
     /// Every usable row trains.
     pub fn whole(&self) -> Fold {
         self.hold_out(|_| false)

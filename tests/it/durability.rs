@@ -3,7 +3,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::jobs::endless_job;
-use crate::server::{BINARY, Client, Server, eventually};
+use crate::server::{BINARY, Client, Server, eventually, execute};
 use crate::tables::disc;
 
 fn state(client: &Client) -> [String; 4] {
@@ -58,4 +58,17 @@ fn a_second_process_on_the_directory_is_refused() {
     let second =
         Command::new(BINARY).args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(server.folder()).output().unwrap();
     assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("another learnd"));
+}
+
+#[test]
+fn an_append_that_fails_halfway_leaves_nothing_behind() {
+    let server = Server::on_sqlite(&[]);
+    server.create(json!({}));
+    server.upload(&disc(10));
+    let (before, url) = (server.export(), format!("sqlite://{}", server.folder().join("learnd.db").display()));
+    execute(&url, "CREATE TRIGGER fault BEFORE INSERT ON blocks BEGIN SELECT RAISE(ABORT, 'fault'); END");
+    server.send("POST", "M/samples/csv", disc(5)).expect(500);
+    execute(&url, "DROP TRIGGER fault");
+    assert_eq!((server.sample_count(), server.export()), (10, before));
+    assert_eq!(server.upload(&disc(5))["sample_count"], 15);
 }

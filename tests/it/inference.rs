@@ -71,3 +71,15 @@ fn binary_tensors_go_in_and_come_out() {
     );
     assert_eq!(client.send("POST", INFER, &body[..body.len() - 1]).status, 400);
 }
+
+#[test]
+fn metadata_lists_every_version_that_may_be_asked_for() {
+    let server = Server::start();
+    server.create(json!({"online": true}));
+    server.upload(&crate::tables::disc(100));
+    let versions = |path: &str| server.get(&format!("/v2/models/m{path}")).ok()["versions"].clone();
+    assert_eq!([versions(""), versions("/versions/0")], [json!(["0"]), json!(["0"])]);
+    server.get("/v2/models/m/versions/0/ready").ok();
+    (0..2).for_each(|_| drop(server.train(json!({"epochs": 1}))));
+    assert_eq!([versions(""), versions("/versions/1")], [json!(["2", "1"]), json!(["1", "2"])]);
+}

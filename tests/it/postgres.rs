@@ -171,3 +171,14 @@ fn a_data_directory_migrates_whole() {
             .contains("--api-key")
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn commits_are_synchronous_even_where_the_database_says_otherwise() {
+    let url = new_database();
+    execute(&url, &format!("ALTER DATABASE {} SET synchronous_commit = off", url.rsplit('/').next().unwrap()));
+    let server = Server::on_postgres(&url, &[]);
+    execute(&url, "ALTER TABLE blocks ADD CHECK (current_setting('synchronous_commit') = 'on')");
+    server.create(json!({}));
+    assert_eq!(server.upload(&disc(10))["sample_count"], 10);
+}

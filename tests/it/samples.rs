@@ -196,3 +196,15 @@ fn csv_exports_hold_no_formulas_and_ndjson_exports_are_exact() {
     server.send("POST", "M/samples/ndjson", &exported.bytes).ok();
     assert_eq!(server.get("M/samples/ndjson").bytes, exported.bytes);
 }
+
+#[test]
+fn keys_of_any_length_tell_their_samples_apart() {
+    let (server, id) = (Server::start(), json!({"type": "id"}));
+    server.create(json!({"columns": {"a": id, "b": id, "c": id, "d": id}}));
+    // Random, since PostgreSQL would compress anything else.
+    let mut dice = crate::tables::Dice::new(0);
+    let [a, b, c, d] = [(); 4].map(|()| (0..1000).map(|_| char::from(b'0' + dice.below(74) as u8)).collect::<String>());
+    let sample = |end: &str, y: u8| json!({"a": a, "b": b, "c": c, "d": format!("{d}{end}"), "y": y});
+    let summary = server.post("M/samples", json!({"samples": [sample("x", 1), sample("y", 2), sample("x", 3)]})).ok();
+    assert_eq!((&summary["inserted"], &summary["updated"]), (&json!(2), &json!(1)));
+}

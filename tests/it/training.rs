@@ -128,3 +128,32 @@ fn columns_that_only_add_noise_are_left_out_by_default() {
         loss(&all)
     );
 }
+
+#[test]
+fn a_sensor_that_only_wandered_along_with_the_target_is_left_out_of_a_log() {
+    let server = Server::start();
+    let log = csv("cause,bystander,other,y", 4000, |row, dice| {
+        let (cause, slow) = ((row as f64 / 40.0).sin(), row as f64 / 4000.0);
+        // For the first half the bystander knows what the cause does not. Then it goes its own way.
+        let (rest, other) = (0.3 * (row as f64 / 150.0).sin(), (row as f64 / 900.0).cos());
+        let bystander = if row < 2000 { rest } else { 2.0 * slow };
+        format!("{cause:.4},{bystander:.4},{other:.4},{:.4}", cause + rest + 0.05 * dice.number())
+    });
+    let version = server.fit(json!({}), &log, json!({}));
+    let warnings = version["warnings"].as_array().unwrap();
+    let message = warnings.iter().find(|own| own["code"] == "unhelpful_columns").unwrap()["message"].as_str().unwrap();
+    assert!(message.contains("`bystander`") && !message.contains("`cause`"), "{message}");
+}
+
+#[test]
+fn rare_exact_values_of_a_mostly_empty_column_are_learned() {
+    let server = Server::start();
+    let table = csv("gain,noise,y", 8000, |_, dice| {
+        let step = if dice.below(10) == 0 { 1 + dice.below(30) } else { 0 };
+        format!("{},{:.3},{}", 100 * step, dice.number(), step % 2)
+    });
+    server.fit(json!({}), &table, json!({}));
+    let is_right =
+        |step: &usize| server.predict(json!({"gain": 100 * step, "noise": 0.1}))["label"] == (step % 2).to_string();
+    assert_eq!((0..=30).filter(is_right).count(), 31);
+}

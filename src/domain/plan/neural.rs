@@ -128,6 +128,10 @@ neural_sections! {
         clip: f64,
         /// Piecewise-linear bins for each numeric column, or 0 for scaling only.
         bins: usize,
+        /// Each step takes this times the learning rate off the size of every bin's weights.
+        bin_decay: f64,
+        /// The weights that serve are a running mean over about this share of the steps so far, or 0 for the last.
+        averaging: f64,
         /// Applied in order to the numeric columns, in place of the default scaling.
         transforms: Vec<Transform>,
         /// Networks whose predictions are averaged.
@@ -219,6 +223,8 @@ impl Training {
         within("dropout", self.dropout, 0.0..=0.9)?;
         within("clip", self.clip, 0.0..=1e6)?;
         within("bins", self.bins, 0..=256)?;
+        within("bin_decay", self.bin_decay, 0.0..=1.0)?;
+        within("averaging", self.averaging, 0.0..=1.0)?;
         within("members", self.members, 1..=64)?;
         within("reset_step", self.reset_step, 1..=1_000_000)?;
         within("tau", self.tau, 1.1..=100.0)?;

@@ -3,9 +3,11 @@
 //! A job counts every row alike. Online, a row also takes evidence from what it contradicts, and what
 //! does not recur fades.
 
+mod defaults;
 pub mod inference;
 mod memory;
 mod refine;
+mod target;
 mod tree;
 pub mod variable;
 mod words;
@@ -13,48 +15,23 @@ mod words;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use self::inference::{Logic, Output, or};
+use self::defaults::Settings;
+pub use self::defaults::build;
+use self::inference::{Logic, Output};
 use self::memory::Memory;
 use self::refine::Usage;
-use self::tree::Tree;
+pub use self::target::Target;
 use self::variable::{Degrees, Variable};
 use super::rule::Rule;
 use super::{Engine, Epoch, Examples, Learned, Pace, Rehearsal, Task};
-use crate::domain::plan::{Aggregation, Conjunction, Defuzzifier, FuzzyPlan};
 use crate::domain::term::MOST_TERMS;
-use crate::domain::{Plan, Result};
 use crate::encode::{Feature, FeatureKind, Inputs};
-use crate::math::bits::Ones;
 use crate::math::loss::Head;
 use crate::math::statistics::sample;
 use crate::math::{Floats, Rng, parallel};
 
 /// Online observations between splits of terms, and between rounds of forgetting.
 const ROUND: u64 = 500;
-/// The probability that is shared out among all classes, since few rules are as sure as they seem.
-const HEDGE: f32 = 0.01;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Settings {
-    epochs: u32,
-    terms: usize,
-    split_terms: bool,
-    simplify: f32,
-    max_situations: usize,
-    max_evidence: f32,
-    half_life: u32,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Target {
-    pub head: Head,
-    /// Of a number.
-    pub output: Option<Output>,
-    memory: Memory,
-    pub tree: Tree,
-    /// Observations that the rules got wrong since they were made.
-    mistakes: f32,
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fuzzy {
@@ -80,132 +57,10 @@ struct Scratch {
     area: Floats,
 }
 
-/// An engine with no rules yet. Every default that was used is written into `plan`.
-pub fn build(task: Task, plan: &mut Plan) -> Result<Fuzzy> {
-    let (section, rows) = (plan.fuzzy.take().unwrap_or_default(), task.rows.len());
-    let defuzzifier = section.defuzzifier.unwrap_or(Defuzzifier::WeightedAverage);
-    // Products and sums interpolate smoothly. Whoever asks for an area expects Mamdani's classic pair.
-    let (and, or) = match defuzzifier.is_weighted() {
-        true => (Conjunction::AlgebraicProduct, Aggregation::UnboundedSum),
-        false => (Conjunction::Minimum, Aggregation::Maximum),
-    };
-    let logic = Logic {
-        conjunction: section.conjunction.unwrap_or(and),
-        implication: section.implication.unwrap_or(Conjunction::Minimum),
-        aggregation: section.aggregation.unwrap_or(or),
-        defuzzifier,
-    };
-    let split_terms = section.split_terms.unwrap_or(true);
-    let settings = Settings {
-        epochs: plan.epochs.unwrap_or(if split_terms && rows < 200_000 { 4 } else { 1 }),
-        terms: section.terms.unwrap_or(if rows < 2000 || task.is_online { 7 } else { 15 }),
-        split_terms,
-        simplify: section.simplify.unwrap_or(if task.is_online {
-            0.7
-        } else {
-            (0.6 * (rows as f64).ln() - 1.5).max(0.3)
-        }) as f32,
-        max_situations: section.max_situations.unwrap_or(if task.is_online {
-            10_000
-        } else {
-            (20_000_000 / task.features.len()).min(200_000)
-        }),
-        max_evidence: section.max_evidence.unwrap_or(6.0) as f32,
-        half_life: section.half_life.unwrap_or(250_000),
-    };
-    task.limits
-        .check_job_bytes(rows * (150 + task.features.len()) * task.heads.len() + 4 * task.inputs.values.len())?;
-    plan.fuzzy = Some(FuzzyPlan {
-        terms: Some(settings.terms),
-        split_terms: Some(split_terms),
-        conjunction: Some(logic.conjunction),
-        implication: Some(logic.implication),
-        aggregation: Some(logic.aggregation),
-        defuzzifier: Some(defuzzifier),
-        simplify: Some(settings.simplify.into()),
-        max_situations: Some(settings.max_situations),
-        max_evidence: Some(settings.max_evidence.into()),
-        half_life: Some(settings.half_life),
-    });
-
-    let (rows, (of_features, of_targets)) = (sample(task.rows, 4096), task.declared.split_at(task.features.len()));
-    let variables = parallel::map(task.features.iter().zip(of_features).enumerate(), |(index, (feature, declared))| {
-        Variable::new(feature.kind, declared, &task.inputs.sample(index, &rows), settings.terms)
-    });
-    let targets = task.heads.iter().zip(of_targets).zip(task.labels.columns()).map(|((&head, declared), labels)| {
-        let mut labels: Vec<f32> =
-            rows.iter().map(|&row| labels[row as usize]).filter(|label| !label.is_nan()).collect();
-        labels.sort_unstable_by(f32::total_cmp);
-        let output =
-            || Output::new(Variable::of_numbers(declared, &labels, settings.terms), declared.range, declared.zero);
-        Target {
-            head,
-            output: (head == Head::Number).then(output),
-            memory: Memory::default(),
-            tree: Tree::default(),
-            mistakes: 0.0,
-        }
-    });
-    Ok(Fuzzy { variables, targets: targets.collect(), logic, settings, usage: Vec::new(), observations: 0 })
-}
-
-impl Target {
-    /// What a label is evidence for.
-    fn outcomes(&self, label: f32) -> Vec<(u16, f32)> {
-        let Some(output) = &self.output else { return vec![(label as u16, 1.0)] };
-        let mut degrees = Degrees::NONE;
-        output.variable.fuzzify(label, &mut degrees);
-        Ones(degrees.active).map(|term| (term as u16, degrees.of[term])).collect()
-    }
-
-    /// Gives a label that lies beyond the automatic terms one of its own, and says whether it did.
-    fn reach(&mut self, label: f32) -> bool {
-        let Some(Output { variable: Variable::Peaks(peaks), zero, .. }) = &self.output else { return false };
-        let (first, last) = (peaks[0], peaks[peaks.len() - 1]);
-        if (first - label).max(label - last) <= (last - first) / (2 * peaks.len()) as f32 || peaks.len() == MOST_TERMS {
-            return false;
-        }
-        let peaks = if label < first { [&[label], &peaks[..]].concat() } else { [&peaks[..], &[label]].concat() };
-        self.output = Some(Output::new(Variable::Peaks(peaks), None, *zero));
-        let evidence = self.memory.0.values_mut().flat_map(|situation| &mut situation.evidence);
-        evidence.for_each(|(outcome, _)| *outcome += u16::from(label < first));
-        true
-    }
-
-    /// Writes the prediction for the row whose degrees are in `scratch`.
-    #[inline]
-    fn infer(&self, logic: Logic, scratch: &mut Scratch, prediction: &mut [f32]) {
-        let Scratch { degrees, open, found, fired, area } = scratch;
-        self.tree.find(|variable| degrees[variable].active, open, found);
-        self.tree.fire(logic.conjunction, degrees, found, fired);
-        if let Some(output) = &self.output {
-            return prediction[0] = output.defuzzify(logic, fired, area);
-        }
-        prediction.fill(0.0);
-        for &(class, strength) in fired.iter() {
-            prediction[usize::from(class)] = or(logic.aggregation, prediction[usize::from(class)], strength);
-        }
-        let (sum, count) = (prediction.iter().sum::<f32>(), prediction.len() as f32);
-        prediction.iter_mut().for_each(|own| *own = (1.0 - HEDGE) * *own / sum + HEDGE / count);
-    }
-
-    fn simplify(&mut self, variables: &[Variable], settings: &Settings) {
-        self.memory.truncate(settings.max_situations);
-        let peaks = self.output.as_ref().map(|output| &output.peaks[..]);
-        self.tree = Tree::grow(
-            &self.memory,
-            variables,
-            peaks.map_or(self.head.width(), <[f32]>::len),
-            peaks,
-            settings.simplify,
-        );
-        self.mistakes = 0.0;
-    }
-}
-
 impl Fuzzy {
     #[inline]
     fn fuzzify(&self, inputs: &PlainRows, row: u32, scratch: &mut Scratch) {
+        parallel::give_way(3000 * self.variables.len());
         scratch.degrees.resize(self.variables.len(), Degrees::NONE);
         let values = &inputs.0.as_slice().expect("rows are contiguous")[row as usize * self.variables.len()..];
         for ((variable, &value), degrees) in self.variables.iter().zip(values).zip(&mut scratch.degrees) {

@@ -210,6 +210,7 @@ impl Gardener<'_> {
         let (mut left, mut right) = (all.to_vec(), all.to_vec());
         sums.resize(64 * width, 0.0);
         for (index, variable) in self.variables.iter().enumerate() {
+            crate::math::parallel::give_way(300 * situations.len() + 5000 * width);
             let mut present = 0;
             for (terms, evidence) in situations {
                 present |= 1_u64 << terms[index];

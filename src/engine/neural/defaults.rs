@@ -32,6 +32,8 @@ pub struct Settings {
     pub dropout: f64,
     pub clip: f64,
     pub bins: usize,
+    pub bin_decay: f64,
+    pub averaging: f64,
     pub transforms: Option<Vec<Transform>>,
     pub members: usize,
     pub regulator: bool,
@@ -57,8 +59,8 @@ pub fn bins(task: Task, training: &Training) -> usize {
         return 0;
     }
     // A bin needs rows to learn from, and a wide table has to share its parameters out.
-    let bins = (task.rows.len() / 200).min(2048 / (task.features.len() - task.muted.len()).max(1)).min(48);
-    if bins < 4 { 0 } else { bins }
+    let bins = (task.rows.len().isqrt() / 2).min(2048 / (task.features.len() - task.muted.len()).max(1)).min(48);
+    if bins < 6 { 0 } else { bins }
 }
 
 impl Settings {
@@ -79,17 +81,21 @@ impl Settings {
             _ => 2,
         });
         let steps = if batch_size == 0 { 1 } else { rows.div_ceil(batch_size) };
-        let affordable = EFFORT / (topology.cost(task.inputs.steps()) * rows * members) as f64;
-        let wanted = if optimizer.needs_full_batch() { 300 } else { (600 / steps).max(40) };
-        let has_classes = task.heads.iter().any(|&head| head != Head::Number);
         let is_recurrent = topology.links.iter().any(|link| link.delay > 0);
+        // Steps wait for each other, so each multiplication of a recurrent network takes longer.
+        let effort = if is_recurrent { EFFORT / 3.0 } else { EFFORT };
+        let affordable = effort / (topology.cost(task.inputs.steps()) * rows * members) as f64;
+        let wanted =
+            if optimizer.needs_full_batch() { 300 } else { (600 / steps).max(if is_recurrent { 40 } else { 30 }) };
+        let has_classes = task.heads.iter().any(|&head| head != Head::Number);
         Self {
             epochs: epochs.unwrap_or((wanted as f64).min(affordable).max(1.0) as u32),
             loss: training.loss.unwrap_or(if has_classes { Loss::CrossEntropy } else { Loss::SquaredError }),
             optimizer,
             learning_rate: training.learning_rate.unwrap_or(match optimizer {
                 Optimizer::Adam => {
-                    0.006 * (if batch_size == 0 { 1.0 } else { batch_size as f64 / 32.0 }).min(1.0).sqrt()
+                    (if is_recurrent { 0.006 } else { 0.01 })
+                        * (if batch_size == 0 { 1.0 } else { batch_size as f64 / 32.0 }).min(1.0).sqrt()
                 }
                 Optimizer::Sgd => 0.02,
                 _ => 0.1,
@@ -107,6 +113,8 @@ impl Settings {
             dropout: training.dropout.unwrap_or(if is_tuned { 0.15 } else { 0.0 }),
             clip: training.clip.unwrap_or(if is_recurrent { 5.0 } else { 0.0 }),
             bins: training.bins.unwrap_or(0),
+            bin_decay: training.bin_decay.unwrap_or(if is_tuned { 0.05 } else { 0.0 }),
+            averaging: training.averaging.unwrap_or(if is_tuned && training.schedule.is_none() { 0.15 } else { 0.0 }),
             transforms: training.transforms,
             members,
             regulator: training.regulator.unwrap_or(false),
@@ -130,6 +138,8 @@ impl Settings {
             dropout: Some(self.dropout),
             clip: descends.then_some(self.clip),
             bins: Some(self.bins),
+            bin_decay: descends.then_some(self.bin_decay),
+            averaging: descends.then_some(self.averaging),
             transforms: self.transforms.clone(),
             members: Some(self.members),
             regulator: is_bfgs.then_some(self.regulator),
@@ -150,7 +160,7 @@ impl Settings {
         // Parameters with their gradient, moments and copies; encoded rows; and one sequence's activations.
         let units: usize = topology.layers.iter().map(|layer| padded(layer.width)).sum();
         let floats =
-            8 * len * self.members + task.inputs.rows() * topology.input.width() + 48 * units * task.inputs.steps();
+            9 * len * self.members + task.inputs.rows() * topology.input.width() + 48 * units * task.inputs.steps();
         task.limits.check_job_bytes(4 * floats)
     }
 }

@@ -4,6 +4,7 @@ use ndarray::s;
 use rand::RngExt;
 
 use crate::domain::plan::{Activation, Loss};
+use crate::encode::dense::GAIN;
 use crate::engine::Examples;
 use crate::math::Rng;
 use crate::math::loss::{Head, Objective};
@@ -16,13 +17,23 @@ pub fn bound(topology: &Topology, link: usize) -> f32 {
     let fan_in = own.from.map_or(input.dense + input.categories.len(), |from| topology.layers[from].width);
     let peers = topology.links.iter().filter(|other| other.to == own.to && other.delay == 0).count();
     let variance = match topology.layers[own.to].activation {
-        _ if own.to == topology.output() => 0.25,
+        // Many classes need outputs that start further apart.
+        _ if own.to == topology.output() => {
+            if topology.layers[own.to].width > 2 {
+                1.0
+            } else {
+                0.25
+            }
+        }
         // A recurrent matrix of this size neither loses its state quickly nor blows it up.
         Activation::Tanh if own.delay > 0 => return (3.0 / fan_in as f32).sqrt(),
         _ if own.delay > 0 => 0.25,
+        Activation::Tanh | Activation::Linear | Activation::Selu => 1.0,
+        // A rectifier passes half of its input, but none comes before the first layer.
+        _ if own.from.is_some() => 2.0,
         Activation::Sigmoid => 2.0,
         _ => 1.0,
-    };
+    } * if own.from.is_none() { 1.0 / GAIN } else { 1.0 };
     (3.0 * variance / (fan_in * peers.max(1)).max(3) as f32).sqrt()
 }
 
@@ -33,7 +44,7 @@ pub fn randomize_link(parameters: &mut Parameters, link: usize, rng: &mut Rng) {
     let mut weights = parameters.weights(link);
     weights.map_inplace(|weight| *weight = rng.random_range(-bound..bound));
     if topology.links[link].from.is_none() {
-        let mut row = topology.input.dense + topology.input.ramps.iter().sum::<usize>();
+        let mut row = topology.input.dense + topology.input.knots();
         weights.slice_mut(s![topology.input.dense..row, ..]).fill(0.0);
         for &rows in &topology.input.categories {
             row += rows;

@@ -1,5 +1,6 @@
 //! What the `mlp` and `graph` engines share: a network, its encoder and the ways to train it.
 
+mod average;
 mod batch;
 pub mod defaults;
 mod descent;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use self::average::Average;
 use self::batch::Shards;
 use self::defaults::Settings;
 use self::full_batch::FullBatch;
@@ -43,6 +45,8 @@ pub struct Neural {
     state: Option<State>,
     #[serde(skip)]
     shards: Shards,
+    #[serde(skip)]
+    average: Average,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,6 +81,7 @@ impl Neural {
             corrects: task.inputs.frames.is_some(),
             state: None,
             shards: Shards::default(),
+            average: Average::default(),
         })
     }
 
@@ -109,6 +114,7 @@ impl Neural {
             corrects: self.corrects,
             state: None,
             shards: Shards::default(),
+            average: Average::default(),
         }
     }
 
@@ -184,7 +190,7 @@ impl Engine for Neural {
             }
             initial::start_at_priors(&mut parameters, &self.objective, examples, rows);
         });
-        self.state = Some(self.fresh_state(failures));
+        (self.state, self.average) = (Some(self.fresh_state(failures)), Average::default());
     }
 
     fn learn(&mut self, examples: &Examples<DenseRows>, epoch: Epoch, rng: &mut Rng) -> Learned {

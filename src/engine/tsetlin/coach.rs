@@ -50,6 +50,7 @@ impl Coach<'_> {
         while left >= 1.0 || (left > 0.0 && rng.random::<f32>() < left) {
             shortfall += dispatch!(|_simd| self.teach_once(team, falses, goal, weight < 0.0, rng));
             left -= 1.0;
+            crate::math::parallel::give_way(100 * self.votes.len() * falses.len());
         }
         shortfall
     }

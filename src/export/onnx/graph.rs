@@ -4,6 +4,7 @@ use prost::Message;
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
+const INTERNAL: &str = "_learnd_";
 pub const ML: &str = "ai.onnx.ml";
 
 #[derive(Clone, Copy)]
@@ -160,9 +161,9 @@ fn value_info(name: &str, element: Element, width: usize, doc: &str) -> ValueInf
 
 /// Each method adds to the graph, and returns the name of the new value.
 impl Graph {
-    /// A column's name has no outer spaces, so none can be one of these.
+    /// The specification asks for names that C would take.
     fn fresh_name(&self) -> String {
-        format!(" {}", self.node.len() + self.initializer.len())
+        format!("{INTERNAL}{}", self.node.len() + self.initializer.len())
     }
 
     pub fn input(&mut self, name: &str, element: Element, doc: &str) -> String {
@@ -182,7 +183,7 @@ impl Graph {
 
     pub fn has_distinct_names(&self) -> bool {
         let mut names = foldhash::HashSet::default();
-        self.input.iter().chain(&self.output).all(|own| names.insert(&own.name))
+        self.input.iter().chain(&self.output).all(|own| names.insert(&own.name) && !own.name.starts_with(INTERNAL))
     }
 
     pub fn node(&mut self, domain: &str, operator: &str, inputs: &[&str], attribute: Vec<Attribute>) -> String {

@@ -3,10 +3,9 @@
 use super::graph::{Attribute, Element, Graph, ML};
 use crate::domain::Cell;
 use crate::domain::time::DAY;
-use crate::encode::dense::{DenseEncoder, Slot};
+use crate::encode::dense::{DenseEncoder, GAIN, Slot};
 use crate::encode::transform::Fitted;
 use crate::encode::{Cycle, FeatureKind, Reader, Schema, Source, Vocabulary};
-use crate::math::network::RAMP_SCALE;
 
 /// A feature's value as a float, or a category's index, and whether it is missing.
 #[derive(Clone, Default)]
@@ -159,6 +158,7 @@ pub fn encode(graph: &mut Graph, schema: &Schema, encoder: &DenseEncoder) -> (St
                 let square = graph.with("Add", &square, 1.0);
                 let root = graph.apply("Sqrt", &[&square]);
                 let clipped = graph.apply("Div", &[own, &root]);
+                let clipped = graph.with("Mul", &clipped, GAIN);
                 (unless_missing(graph, &clipped, is_missing), 1)
             }
             Slot::Wave { turns, shift } => {
@@ -167,11 +167,13 @@ pub fn encode(graph: &mut Graph, schema: &Schema, encoder: &DenseEncoder) -> (St
                 let wave = graph.apply("Sin", &[&angle]);
                 (unless_missing(graph, &wave, is_missing), 1)
             }
-            Slot::Ramp(edges) => {
-                let shares = ramps(graph, own, edges);
-                let shares = graph.with("Sub", &shares, 0.5);
-                let shares = graph.with("Mul", &shares, RAMP_SCALE);
-                (unless_missing(graph, &shares, is_missing), edges.len() - 1)
+            Slot::Ramp(bins) => {
+                let (shares, count) = (ramps(graph, own, &bins.edges), bins.ramps.len());
+                let centers = graph.floats(&[count], bins.ramps.iter().map(|ramp| ramp.center));
+                let scales = graph.floats(&[count], bins.ramps.iter().map(|ramp| ramp.scale));
+                let shares = graph.apply("Sub", &[&shares, &centers]);
+                let shares = graph.apply("Mul", &[&shares, &scales]);
+                (unless_missing(graph, &shares, is_missing), count)
             }
         };
         parts.push(part);

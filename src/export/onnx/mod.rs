@@ -43,7 +43,7 @@ pub fn onnx(predictor: &Predictor, definition: &Definition) -> Result<Vec<u8>> {
         start = units.end;
     }
     if !graph.has_distinct_names() {
-        return refuse("a column has the name that ONNX needs for a target's probabilities");
+        return refuse("a column is named as a target's probabilities are, or starts with `_learnd_`");
     }
     Ok(graph.into_bytes(&definition.name))
 }

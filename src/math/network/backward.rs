@@ -1,6 +1,6 @@
 //! The backward pass, through layers and through time.
 
-use super::{Network, Workspace, lookup};
+use super::{Network, Workspace, knots, lookup, one_unit};
 use crate::math::product::{Left, Onto, multiply};
 use crate::math::simd::{V, dispatch, vectors, vectors_mut};
 use crate::math::vector::{dot, scale};
@@ -27,9 +27,16 @@ impl Network {
                 continue;
             }
             let deltas = &work.deltas[link.to][self.span(link.to, steps.clone(), work)];
-            let (source, picks) = self.source(link, steps, work);
+            let (source, picks) = self.source(link, steps.clone(), work);
             let (gradient, stride) = (&mut gradient[self.layout.links[index].clone()], self.stride(link.to));
-            multiply(source.transposed(), deltas, stride, 1.0, Onto::Result, gradient);
+            match link.from.filter(|_| self.topology.layers[link.to].width == 1) {
+                Some(from) => {
+                    let values =
+                        &work.values[from][self.span(from, steps.start - link.delay..steps.end - link.delay, work)];
+                    one_unit::gradient(values, self.stride(from), deltas, gradient);
+                }
+                None => multiply(source.transposed(), deltas, stride, 1.0, Onto::Result, gradient),
+            }
             if !picks.is_empty() {
                 lookup::scatter(&self.topology.input, picks, deltas, stride, gradient);
             }
@@ -40,8 +47,8 @@ impl Network {
     pub fn finish_gradient(&self, gradient: &mut [f32]) {
         for (index, link) in self.topology.links.iter().enumerate() {
             let range = self.layout.links[index].clone();
-            if link.from.is_none() && !self.topology.input.ramps.is_empty() {
-                lookup::gather_knots(&self.topology.input, &mut gradient[range.clone()], self.stride(link.to));
+            if link.from.is_none() {
+                knots::gather(&self.topology.input, &mut gradient[range.clone()], self.stride(link.to));
             }
             // The sums are the gradient of scalar × W, from which the chain rule gives each factor's.
             if self.topology.has_scalars {
@@ -92,11 +99,11 @@ fn apply_slopes(deltas: &mut [f32], slopes: Option<&[f32]>, sums: &mut [f32]) {
         }
         let stride = sums.len();
         for (column, sum) in sums.iter_mut().enumerate() {
-            let mut total = V(simd, *sum);
+            let (mut total, mut other) = (V(simd, *sum), V::splat(simd, 0.0));
             for row in deltas.chunks_exact(stride) {
-                total = total + V(simd, row[column]);
+                (total, other) = (other, total + V(simd, row[column]));
             }
-            *sum = total.1;
+            *sum = (total + other).1;
         }
     });
 }

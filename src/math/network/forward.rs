@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::lookup::{self, Pick};
-use super::{Dropout, Link, Network};
+use super::{Dropout, Link, Network, one_unit};
 use crate::math::product::{Left, Onto, multiply};
-use crate::math::{Floats, activation, padded};
+use crate::math::{Floats, LANES, activation, padded};
 
 /// A batch and everything computed from it. Matrices are `[steps × rows, width]`, step by step.
 /// Reusing one workspace means that nothing is allocated for a batch.
@@ -106,6 +106,12 @@ impl Network {
         for (index, &link) in
             self.topology.links.iter().enumerate().filter(|(_, link)| link.to == layer && link.delay <= step)
         {
+            if let Some(from) = link.from.filter(|&from| from != layer && self.topology.layers[layer].width == 1) {
+                start_at_bias(std::mem::replace(&mut onto, Onto::Result), sums);
+                let values = &work.values[from][self.span(from, step - link.delay..step - link.delay + 1, work)];
+                one_unit::forward(values, &self.derived[index][..self.stride(from)], self.scalar(index), sums);
+                continue;
+            }
             let (source, picks) = if link.from == Some(layer) {
                 let values = &earlier[span.start - link.delay * span.len()..];
                 (Left::new(values, work.rows, self.topology.layers[layer].width, stride), &[][..])
@@ -118,9 +124,7 @@ impl Network {
                 lookup::add(&self.topology.input, picks, weights, &self.derived[index], stride, scalar, sums);
             }
         }
-        if matches!(onto, Onto::Bias(_)) {
-            sums.chunks_exact_mut(stride).for_each(|row| row.copy_from_slice(bias));
-        }
+        start_at_bias(onto, sums);
         let function = self.topology.layers[layer].activation;
         match pass {
             _ if layer == self.topology.output() => {}
@@ -132,5 +136,13 @@ impl Network {
             }
         }
         work.values[layer] = own;
+    }
+}
+
+/// For sums that no product has started.
+fn start_at_bias(onto: Onto, sums: &mut [f32]) {
+    if let Onto::Bias(bias) = onto {
+        let lines = sums.as_chunks_mut::<LANES>().0.iter_mut();
+        lines.zip(bias.as_chunks().0.iter().cycle()).for_each(|(line, bias)| *line = *bias);
     }
 }

@@ -1,67 +1,16 @@
 //! Categories and piecewise-linear bins, without the wide product that their dense form would need.
 //!
-//! A category adds one row of the matrix. A number with n bins stands for the n inputs
-//! `RAMP_SCALE · (clamp(position − b, 0, 1) − ½)`. Their product with the matrix is linear between whole
+//! A category adds one row of the matrix. A number with n bins stands for n inputs, each a
+//! [`Ramp`](super::Ramp). Their product with the matrix is linear between whole
 //! positions, so it is an interpolation between two *knots*, which are running sums of the rows.
 //! A table has one row for each knot, and the last, which belongs to no bin, stays zero.
 //! Checked by `lookups_match_their_dense_form`.
 
 use super::InputShape;
-use crate::math::Floats;
 use crate::math::simd::{Simd, V, dispatch, vectors, vectors_mut};
-
-pub const RAMP_SCALE: f32 = 0.5;
 
 /// Vectors of a row that stay in registers while the tables are walked.
 const HELD: usize = 4;
-
-/// Computes the knots of every ramp table in `weights[rows, width]`.
-pub fn derive_knots(shape: &InputShape, weights: &[f32], width: usize, knots: &mut Floats) {
-    knots.grow(shape.ramps.iter().sum::<usize>() * width);
-    dispatch!(|simd| {
-        let stride = vectors(simd, &weights[..width]).len();
-        let (mut weights, mut knots) = (vectors(simd, &weights[shape.dense * width..]), vectors_mut(simd, knots));
-        for &count in &shape.ramps {
-            let table = weights.split_off(..count * stride).expect("the shape fits");
-            let knots = knots.split_off_mut(..count * stride).expect("the shape fits");
-            for column in 0..stride {
-                let mut knot = column_sum(simd, table, column, stride) * (-0.5 * RAMP_SCALE);
-                for row in 0..count {
-                    knots[row * stride + column] = knot.1;
-                    knot = V(simd, table[row * stride + column]).mul_add(RAMP_SCALE, knot);
-                }
-            }
-        }
-    });
-}
-
-/// Turns the gradient of the knots, which [`scatter`] left in the ramp tables, into that of their rows.
-pub fn gather_knots(shape: &InputShape, gradient: &mut [f32], width: usize) {
-    dispatch!(|simd| {
-        let stride = vectors(simd, &gradient[..width]).len();
-        let mut gradient = vectors_mut(simd, &mut gradient[shape.dense * width..]);
-        for &count in &shape.ramps {
-            let table = gradient.split_off_mut(..count * stride).expect("the shape fits");
-            for column in 0..stride {
-                let mut rest = column_sum(simd, table, column, stride) * (0.5 * RAMP_SCALE);
-                for row in 0..count - 1 {
-                    rest = V(simd, table[row * stride + column]).mul_add(-RAMP_SCALE, rest);
-                    table[row * stride + column] = rest.1;
-                }
-                table[(count - 1) * stride + column] = simd.splat_f32s(0.0);
-            }
-        }
-    });
-}
-
-#[inline(always)]
-fn column_sum<S: Simd>(simd: S, table: &[S::f32s], column: usize, stride: usize) -> V<S> {
-    let mut sum = V::splat(simd, 0.0);
-    for row in table.chunks_exact(stride) {
-        sum = sum + V(simd, row[column]);
-    }
-    sum
-}
 
 /// A row of the tables that an input selects, and for a ramp how far it lies towards the next.
 #[derive(Clone, Copy, Default)]
@@ -83,7 +32,7 @@ pub fn pick(shape: &InputShape, inputs: &[f32], picks: &mut Vec<Pick>) {
         let lasts = shape
             .ramps
             .iter()
-            .map(|&rows| (rows, rows - 2))
+            .map(|bins| (bins.len() + 1, bins.len() - 1))
             .chain(shape.categories.iter().map(|&rows| (rows, rows - 1)));
         picks.extend(lasts.zip(&input[shape.dense..]).map(|((rows, last), &position)| {
             let row = (position as u32).min(last as u32);

@@ -5,7 +5,9 @@
 
 mod backward;
 mod forward;
+mod knots;
 mod lookup;
+mod one_unit;
 mod sequential;
 mod topology;
 
@@ -14,8 +16,7 @@ mod tests;
 
 pub use super::activation::Dropout;
 pub use forward::{Pass, Workspace};
-pub use lookup::RAMP_SCALE;
-pub use topology::{InputShape, Layer, Layout, Link, Topology};
+pub use topology::{InputShape, Layer, Layout, Link, Ramp, Topology};
 
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 use serde::{Deserialize, Serialize};
@@ -30,7 +31,7 @@ pub struct Network {
     /// Laid out as [`Layout`] says. Padding is always zero.
     parameters: Floats,
     /// For each link, a form of its weights that a pass needs: the knots of a link from the input,
-    /// and otherwise, while training, the transpose.
+    /// and otherwise, while training or for one unit, the transpose.
     derived: Vec<Floats>,
 }
 
@@ -118,8 +119,8 @@ impl Network {
             let weights = &self.parameters[self.layout.links[index].clone()];
             let (rows, width) = self.topology.shape(index);
             match link.from {
-                None => lookup::derive_knots(&self.topology.input, weights, padded(width), derived),
-                Some(_) if for_training => transpose(weights, rows, width, derived),
+                None => knots::derive(&self.topology.input, weights, padded(width), derived),
+                Some(_) if for_training || width == 1 => transpose(weights, rows, width, derived),
                 Some(_) => {}
             }
         }
@@ -142,6 +143,15 @@ impl Parameters<'_> {
 
     pub fn bias(&mut self, layer: usize) -> &mut [f32] {
         &mut self.all[self.layout.biases[layer].clone()][..self.topology.layers[layer].width]
+    }
+
+    /// Draws the weights of every piecewise-linear bin towards zero, by this much.
+    pub fn shrink_bins(&mut self, amount: f32) {
+        for (index, _) in self.topology.links.iter().enumerate().filter(|(_, link)| link.from.is_none() && amount > 0.0)
+        {
+            let (weights, units) = (&mut self.all[self.layout.links[index].clone()], self.topology.shape(index).1);
+            knots::shrink(&self.topology.input, weights, padded(units), units, amount);
+        }
     }
 
     /// Empty if the links have no scalars.

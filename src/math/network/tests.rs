@@ -44,6 +44,9 @@ fn differentiate(
     (loss, gradient)
 }
 
+const BINS: [Ramp; 3] =
+    [Ramp { center: 0.5, scale: 0.5 }, Ramp { center: 0.75, scale: 1.0 }, Ramp { center: 0.125, scale: 2.0 }];
+
 fn randomized(topology: Topology, rng: &mut Rng) -> Network {
     let mut network = Network::new(topology);
     network.update(|mut parameters| {
@@ -51,10 +54,10 @@ fn randomized(topology: Topology, rng: &mut Rng) -> Network {
             parameters.weights(link).map_inplace(|weight| *weight = rng.random_range(-0.5..0.5));
             let input = &parameters.topology.input;
             if parameters.topology.links[link].from.is_none()
-                && let Some(knots) = input.ramps.first()
+                && let Some(bins) = input.ramps.first()
             {
                 // A ramp table's last row belongs to no bin.
-                parameters.weights(link).row_mut(input.dense + knots - 1).fill(0.0);
+                parameters.weights(link).row_mut(input.dense + bins.len()).fill(0.0);
             }
         }
         for layer in 0..parameters.topology.layers.len() {
@@ -67,7 +70,7 @@ fn randomized(topology: Topology, rng: &mut Rng) -> Network {
 
 /// A chain with extra links of any direction, delayed where they would close a cycle.
 fn random_graph(outputs: usize, rng: &mut Rng) -> Topology {
-    let input = InputShape { dense: 2, ramps: vec![4], categories: vec![3] };
+    let input = InputShape { dense: 2, ramps: vec![BINS.into()], categories: vec![3] };
     let hidden: Vec<usize> = (0..rng.random_range(1..4)).map(|_| [1, 3, 5, 17][rng.random_range(0..4)]).collect();
     let mut topology = Topology::chain(input, &hidden, Activation::Tanh, outputs);
     topology.has_scalars = true;
@@ -88,13 +91,15 @@ proptest! {
     fn gradients_match_finite_differences(seed: u32) {
         on_every_arch(|| {
             let rng = &mut seeded(seed, 0);
-            let heads = vec![Head::Classes(3), Head::Number, Head::Classes(2)];
+            // One unit alone has a loss and a gradient of its own.
+ let first = rng.random_range(0..3);
+ let heads = [Head::Classes(3), Head::Number, Head::Classes(2)][first..].to_vec();
             let objective = Objective { heads, loss: Loss::iter().choose(rng).unwrap() };
             let network = randomized(random_graph(objective.units(), rng), rng);
             let (rows, steps) = (2, rng.random_range(1..5));
             let input = |_| [rng.random_range(-1.0..1.0), 0.5, rng.random_range(-0.5..3.0), rng.random_range(-1..3) as f32];
             let inputs: Vec<f32> = (0..rows * steps).flat_map(input).collect();
-            let labels = arr2(&[[2.0, 0.0], [0.3, -2.0], [1.0, 0.0]]);
+            let labels = arr2(&[[2.0, 0.0], [0.3, -2.0], [1.0, 0.0]][first..]);
             let (loss, gradient) = differentiate(&network, &objective, &inputs, steps, &labels);
 
             for index in 0..gradient.len() {
@@ -119,18 +124,31 @@ proptest! {
 #[test]
 fn lookups_match_their_dense_form() {
     on_every_arch(|| {
-        let shape = InputShape { dense: 1, ramps: vec![4], categories: vec![2] };
+        let shape = InputShape { dense: 1, ramps: vec![BINS.into()], categories: vec![2] };
         let mut sparse = randomized(Topology::chain(shape, &[], Activation::Linear, 70), &mut seeded(0, 0));
         sparse.update(|mut parameters| parameters.weights(0).row_mut(4).fill(0.0));
         let plain =
             Network::with_parameters(Topology::chain(dense(7), &[], Activation::Linear, 70), sparse.parameters.clone());
         for (short, long) in [
-            ([0.7, 1.25, 1.0], [0.7, 0.25, -0.125, -0.25, 0.0, 0.0, 1.0]),
-            ([0.7, 3.0, 0.0], [0.7, 0.25, 0.25, 0.25, 0.0, 1.0, 0.0]),
+            ([0.7, 1.25, 1.0], [0.7, 0.25, -0.5, -0.25, 0.0, 0.0, 1.0]),
+            ([0.7, 3.0, 0.0], [0.7, 0.25, 0.25, 1.75, 0.0, 1.0, 0.0]),
             ([0.7, -1.0, -1.0], [0.7, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]),
         ] {
             assert!(run(&sparse, &short, 1).1.iter().zip(run(&plain, &long, 1).1).all(|(a, b)| (a - b).abs() < 1e-6));
         }
+    });
+}
+
+#[test]
+fn shrinking_silences_weak_bins_and_leaves_all_else() {
+    on_every_arch(|| {
+        let shape = InputShape { dense: 1, ramps: vec![BINS.into()], categories: vec![1] };
+        let mut network = Network::new(Topology::chain(shape, &[], Activation::Linear, 2));
+        network.update(|mut parameters| {
+            parameters.weights(0).assign(&arr2(&[0.1, 0.1, -2.0, 0.0, 0.0, 0.1].map(|weight| [weight; 2])));
+            parameters.shrink_bins(0.5);
+        });
+        assert_eq!(network.weights(0).column(1).to_vec(), [0.1, 0.0, -1.5, 0.0, 0.0, 0.1]);
     });
 }
 

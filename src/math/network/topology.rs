@@ -12,13 +12,25 @@ use crate::math::padded;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InputShape {
     pub dense: usize,
-    /// The knots of each piecewise-linear table, which are one more than its bins.
-    pub ramps: Vec<usize>,
+    /// The bins of each piecewise-linear table. It has a row for each knot, which is one more.
+    pub ramps: Vec<Vec<Ramp>>,
     /// The rows of each category table.
     pub categories: Vec<usize>,
 }
 
+/// One bin's input: `scale · (how far the value has come through the bin, from 0 to 1 − center)`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ramp {
+    pub center: f32,
+    pub scale: f32,
+}
+
 impl InputShape {
+    /// The rows of all piecewise-linear tables, which follow the dense ones.
+    pub fn knots(&self) -> usize {
+        self.ramps.iter().map(|bins| bins.len() + 1).sum()
+    }
+
     /// Floats in an input row.
     pub fn width(&self) -> usize {
         self.dense + self.ramps.len() + self.categories.len()
@@ -26,7 +38,7 @@ impl InputShape {
 
     /// Rows in the matrix of a link from the input.
     pub fn rows(&self) -> usize {
-        self.dense + self.ramps.iter().chain(&self.categories).sum::<usize>()
+        self.dense + self.knots() + self.categories.iter().sum::<usize>()
     }
 }
 
@@ -93,7 +105,7 @@ impl Topology {
     pub(super) fn is_sound(&self) -> bool {
         const LARGEST: usize = 1 << 24;
         let (input, layers) = (&self.input, self.layers.len());
-        let sizes = self.layers.iter().map(|layer| &layer.width).chain(&input.ramps).chain(&input.categories);
+        let sizes = self.layers.iter().map(|layer| &layer.width).chain(&input.categories);
         let fits = |link: &Link| {
             link.to < layers && link.from.is_none_or(|from| from + 1 < layers && (link.delay > 0 || from < link.to))
         };
@@ -102,7 +114,7 @@ impl Topology {
             && input.dense.max(input.ramps.len()).max(input.categories.len()) < LARGEST
             && sizes.into_iter().all(|size| (1..LARGEST).contains(size))
             && input.rows() < LARGEST
-            && input.ramps.iter().all(|&knots| knots >= 2)
+            && input.ramps.iter().all(|bins| !bins.is_empty())
             && self.links.iter().all(fits)
     }
 }
