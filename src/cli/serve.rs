@@ -63,7 +63,7 @@ pub fn run(options: Options) -> Result<()> {
         logs.json().flatten_event(true).init()
     }
     options.simd.select();
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(serve(options))
+    tokio::runtime::Runtime::new()?.block_on(serve(options))
 }
 
 async fn serve(options: Options) -> Result<()> {

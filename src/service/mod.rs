@@ -83,6 +83,8 @@ pub struct Shared {
     /// Canceled when the server starts to shut down.
     pub stopping: CancellationToken,
     tasks: TaskTracker,
+    /// The runtime that started the service, on which no prediction waits.
+    background: tokio::runtime::Handle,
 }
 
 impl std::ops::Deref for Service {
@@ -113,6 +115,7 @@ impl Service {
             waiting_room: Semaphore::new(MOST_WAITING),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            background: tokio::runtime::Handle::current(),
         }));
         if service.store.is_shared() {
             service.tasks.spawn(service.clone().follow_peers());
@@ -139,7 +142,7 @@ impl Service {
     where
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        self.tasks.spawn(write(self.clone())).await.map_err(Error::internal)?
+        self.tasks.spawn_on(write(self.clone()), &self.background).await.map_err(Error::internal)?
     }
 
     /// Computes, and if the work is heavy keeps it off the async threads.

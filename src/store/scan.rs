@@ -8,9 +8,11 @@ use foldhash::HashMap;
 
 use super::log::{self, PLACED};
 use super::{Block, Mark, Store};
-use crate::domain::{ColumnName, Result, Table};
+use crate::domain::{ColumnName, Error, Result, Table};
 
 const PAGE_BYTES: i64 = 2 << 20;
+/// More are not unpacked on a thread that also answers requests.
+const FEW_ROWS: i64 = 100;
 
 /// Goes by position, so it neither skips nor repeats a row while blocks are merged.
 pub struct Scan {
@@ -64,6 +66,9 @@ impl Scan {
             self.page = self.next_page().await?.into();
         }
         let Some(unread) = self.page.pop_front() else { return Ok(None) };
+        if unread.entry.end_position - unread.entry.start_position > FEW_ROWS {
+            return tokio::task::spawn_blocking(|| unread.read()).await.map_err(Error::internal)?.map(Some);
+        }
         tokio::task::yield_now().await;
         unread.read().map(Some)
     }

@@ -15,6 +15,8 @@ use crate::math::loss::Head;
 
 /// A short history is learned at several leads for each row, until there are about this many examples.
 const EXAMPLES_WANTED: usize = 30_000;
+/// Or until their windows hold this many values.
+const VALUES_WANTED: usize = 10_000_000;
 
 pub struct Dataset {
     pub schema: Schema,
@@ -92,7 +94,9 @@ impl Dataset {
     /// In a sequence, replaces the rows with their examples.
     fn cut_windows(&mut self, table: &Table, limits: &Limits) -> Result<()> {
         let Some(series) = &self.schema.series else { return Ok(()) };
-        let leads = (EXAMPLES_WANTED / table.rows()).clamp(1, series.sequence.horizon.max(1));
+        let values = series.sequence.window * self.schema.step_features().len();
+        let leads =
+            (EXAMPLES_WANTED.min(VALUES_WANTED / values) / table.rows()).clamp(1, series.sequence.horizon.max(1));
         limits.check_job_bytes(12 * leads * table.rows() * self.features.len())?;
         let Windows { inputs, rows, persistence, .. } = series.windows(table, &self.inputs, Purpose::Train(leads))?;
         let indices: Vec<usize> = rows.iter().map(|&row| row as usize).collect();

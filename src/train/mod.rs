@@ -8,6 +8,7 @@ pub mod evaluation;
 mod fit;
 pub mod online;
 mod report;
+mod roc;
 mod score;
 mod search;
 mod selection;

@@ -5,7 +5,8 @@ use utoipa::ToSchema;
 
 use crate::encode::Target;
 use crate::math::statistics::argmax;
-use crate::train::score::{Cut, Outcomes};
+use crate::train::roc::Cut;
+use crate::train::score::Outcomes;
 
 /// The distance along a curve from one point that is kept to the next.
 const RESOLUTION: f64 = 0.005;
