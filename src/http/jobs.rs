@@ -10,18 +10,16 @@ use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::extract::{Checked, Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{JobPath, ModelPath};
 use crate::domain::{Job, Plan, Result};
 use crate::service::{JobQuery, Service};
 
-pub fn routes() -> OpenApiRouter<Service> {
-    let groups = [routes!(create_job), routes!(list_jobs), routes!(get_job), routes!(watch_job), routes!(cancel_job)];
-    groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
+pub fn routes() -> Vec<Route> {
+    routes![create_job, list_jobs, get_job, watch_job, cancel_job]
 }
 
 #[derive(Deserialize, IntoParams)]

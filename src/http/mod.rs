@@ -13,6 +13,7 @@ mod models;
 mod online;
 mod predictions;
 mod problem;
+mod route;
 mod rules;
 mod samples;
 mod spec;
@@ -22,16 +23,16 @@ mod versions;
 
 use axum::Router;
 use axum::extract::Request;
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 pub use self::access::Keys;
 pub use self::connections::Threads;
+use self::route::Route;
 pub use self::spec::specification;
 use crate::domain::{Code, excerpt};
 use crate::service::Service;
 
-fn routes() -> OpenApiRouter<Service> {
+fn routes() -> impl Iterator<Item = Route> {
     let groups = [
         models::routes(),
         samples::routes(),
@@ -43,7 +44,7 @@ fn routes() -> OpenApiRouter<Service> {
         predictions::routes(),
         system::routes(),
     ];
-    groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
+    groups.into_iter().flatten()
 }
 
 fn router(service: Service) -> Router {
@@ -55,7 +56,8 @@ fn router(service: Service) -> Router {
         Code::MethodNotAllowed
             .because(format!("this route does not take {}; the Allow header says what it does", request.method()))
     };
-    Router::from(routes())
+    routes()
+        .fold(system::unlisted_routes(), |router, route| router.route(&route.path, route.handler))
         .merge(inference::routes())
         .merge(dashboard::routes())
         .merge(docs)

@@ -8,21 +8,16 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::extract::{Checked, Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::ModelPath;
 use crate::domain::{Code, Definition, Document, Result};
 use crate::service::{Model, PageQuery, Service};
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(create_model, list_models)).routes(routes!(
-        get_model,
-        update_model,
-        delete_model
-    ))
+pub fn routes() -> Vec<Route> {
+    routes![create_model, list_models, get_model, update_model, delete_model]
 }
 
 #[skip_serializing_none]

@@ -3,21 +3,20 @@
 use axum::Json;
 use axum::extract::State;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::body::Whole;
 use super::extract::{Path, Query};
 use super::predictions::JsonQuery;
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{ModelPath, Row};
 use crate::domain::Result;
 use crate::service::Service;
 use crate::train::online::OnlineStatus;
 use crate::train::online::control::{Observed, Source};
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(observe)).routes(routes!(get_online_status))
+pub fn routes() -> Vec<Route> {
+    routes![observe, get_online_status]
 }
 
 #[derive(ToSchema)]

@@ -9,12 +9,11 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use tempfile::SpooledData;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::body::{Whole, pieces};
 use super::extract::{Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{CSV, File, ModelPath, Row};
 use super::transfer::file_body;
 use crate::domain::{ColumnName, Error, Result, Warning};
@@ -22,8 +21,8 @@ use crate::export::Prediction;
 use crate::ingest::{Decimal, ReadOptions};
 use crate::service::{CsvOptions, Service};
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(predict)).routes(routes!(predict_csv))
+pub fn routes() -> Vec<Route> {
+    routes![predict, predict_csv]
 }
 
 #[derive(ToSchema)]

@@ -5,18 +5,17 @@ use axum::extract::State;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::extract::{Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{ModelPath, VersionPath};
 use crate::domain::Result;
 use crate::model::Rule;
 use crate::service::{Page, PageQuery, Service};
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(list_version_rules)).routes(routes!(list_rules))
+pub fn routes() -> Vec<Route> {
+    routes![list_version_rules, list_rules]
 }
 
 #[skip_serializing_none]

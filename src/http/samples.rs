@@ -7,24 +7,19 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::body::{Whole, pieces};
 use super::extract::{IdempotencyKey, Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{CSV, File, ModelPath, Row};
 use crate::domain::{Result, UploadSummary};
 use crate::encode::ColumnProfile;
 use crate::ingest::{Decimal, Format, ReadOptions};
 use crate::service::{Erased, Service, UploadOptions};
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(add_samples, erase_samples))
-        .routes(routes!(upload_csv, export_csv))
-        .routes(routes!(upload_ndjson, export_ndjson))
-        .routes(routes!(list_columns))
+pub fn routes() -> Vec<Route> {
+    routes![add_samples, erase_samples, upload_csv, export_csv, upload_ndjson, export_ndjson, list_columns]
 }
 
 #[derive(ToSchema)]

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::{IntoParams, OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
 
 use super::problem::Problem;
 use crate::ingest::Decimal;
@@ -67,7 +68,8 @@ pub struct VersionPath {
 }
 
 pub fn specification() -> String {
-    let api = Root::openapi().merge_from(super::routes().into_openapi());
+    let described = super::routes().fold(OpenApiRouter::new(), |all, route| all.routes((route.describe)()));
+    let api = Root::openapi().merge_from(described.into_openapi());
     let mut document = serde_json::to_value(api).expect("the document serialises");
     simplify(&mut document);
     // Nothing newer is left in it, and some generators read nothing newer.

@@ -2,27 +2,27 @@
 
 use std::sync::LazyLock;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use axum::{Json, Router};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::problem::Problems;
+use super::route::{Route, routes};
 use crate::domain::Result;
 use crate::service::Service;
 
-pub fn routes() -> OpenApiRouter<Service> {
+pub fn routes() -> Vec<Route> {
+    routes![get_health, get_readiness]
+}
+
+/// Those that the specification leaves out.
+pub fn unlisted_routes() -> Router<Service> {
     static SPECIFICATION: LazyLock<String> = LazyLock::new(super::specification);
     let specification = async || ([(CONTENT_TYPE, "application/json")], SPECIFICATION.as_str());
-    OpenApiRouter::new()
-        .routes(routes!(get_health))
-        .routes(routes!(get_readiness))
-        .route("/metrics", get(super::metrics::get_metrics))
-        .route("/openapi.json", get(specification))
+    Router::new().route("/metrics", get(super::metrics::get_metrics)).route("/openapi.json", get(specification))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -9,12 +9,11 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::body::Whole;
 use super::extract::{Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{File, ModelPath, VersionPath};
 use crate::domain::Result;
 use crate::domain::sealed::Content;
@@ -24,16 +23,8 @@ use crate::train::Version;
 const BYTES: &str = "application/octet-stream";
 const TEXT: &str = "text/plain; charset=utf-8";
 
-pub fn routes() -> OpenApiRouter<Service> {
-    let groups = [
-        routes!(export_version),
-        routes!(export_onnx),
-        routes!(export_fll),
-        routes!(export_serving_fll),
-        routes!(import_version),
-        routes!(download_backup),
-    ];
-    groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
+pub fn routes() -> Vec<Route> {
+    routes![export_version, export_onnx, export_fll, export_serving_fll, import_version, download_backup]
 }
 
 /// A reply whose length is known, so that a client can tell when it was cut off.

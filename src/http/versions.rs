@@ -6,25 +6,18 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::extract::{Checked, Path, Query};
 use super::problem::Problems;
+use super::route::{Route, routes};
 use super::spec::{ModelPath, VersionPath};
 use crate::domain::{Document, Result};
 use crate::service::{Model, PageQuery, Service};
 use crate::train::Version;
 use crate::train::evaluation::Evaluation;
 
-pub fn routes() -> OpenApiRouter<Service> {
-    let groups = [
-        routes!(list_versions),
-        routes!(get_version, delete_version),
-        routes!(get_evaluation),
-        routes!(activate_version),
-    ];
-    groups.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
+pub fn routes() -> Vec<Route> {
+    routes![list_versions, get_version, delete_version, get_evaluation, activate_version]
 }
 
 #[skip_serializing_none]

@@ -154,6 +154,6 @@ fn rare_exact_values_of_a_mostly_empty_column_are_learned() {
     });
     server.fit(json!({}), &table, json!({}));
     let is_right =
-        |step: &usize| server.predict(json!({"gain": 100 * step, "noise": 0.1}))["label"] == (step % 2).to_string();
+        |step: &usize| server.predict(json!({"gain": 100 * step, "noise": 0.1}))["label"] == ["0", "1"][step % 2];
     assert_eq!((0..=30).filter(is_right).count(), 31);
 }
