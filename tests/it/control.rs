@@ -88,3 +88,28 @@ fn it_waits_for_a_stable_reading_and_takes_unknown_as_missing() {
     assert_eq!(server.export(), "room,lux,y\n,3,on\n");
     server.post("M/observe", json!({"samples": []})).refused(422, "invalid_request", "sample");
 }
+
+#[test]
+fn it_takes_what_home_assistant_and_node_red_send() {
+    let server = Server::start();
+    let home_assistant =
+        json!({"at": "2027-01-04T16:54:26.507620+01:00", "lux": "12.5", "motion": "on", "lamp": "off"});
+    let node_red = json!({"lamp": "off", "lux": 12.5, "motion": "on", "at": "2027-01-04 16:54:26"});
+    for (content_type, sample) in [
+        ("application/octet-stream", &home_assistant),
+        ("application/json; charset=utf-8", &home_assistant),
+        ("application/json", &node_red),
+    ] {
+        taught(&server, "fuzzy", json!({}));
+        let sender = server.header("Content-Type", content_type);
+        let reply = sender.post("M/observe", json!({"sample": sample, "source": null}));
+        // Home Assistant parses a reply of no other type.
+        assert_eq!(reply.header("content-type"), "application/json");
+        assert_eq!(reply.ok()["actions"]["lamp"]["label"], "on", "{sample}");
+        assert_quiet(
+            &sender.post("M/observe", json!({"sample": {"lux": "unknown", "lamp": "unavailable"}})).ok(),
+            false,
+        );
+        sender.send("POST", "M/observe", "{'sample': {'motion': True}}").refused(400, "malformed_json", "not JSON");
+    }
+}

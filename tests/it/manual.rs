@@ -42,3 +42,8 @@ fn the_tmva_guide_goes_from_weighted_events_to_a_cut() {
     );
     assert_eq!(replies[6]["predictions"][0]["kind"]["label"], "signal");
 }
+
+#[test]
+fn the_home_assistant_guide_creates_an_online_model() {
+    assert_eq!(follow("docs/home-assistant.md")[0]["online"], true);
+}
