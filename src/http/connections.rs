@@ -17,6 +17,7 @@ use tokio::runtime::{Builder, Handle};
 use tokio_util::task::TaskTracker;
 use tower_http::catch_panic::CatchPanic;
 
+use super::linger::{linger, note_request};
 use super::{Keys, gate};
 use crate::domain::Error;
 use crate::service::Service;
@@ -45,10 +46,12 @@ impl Threads {
     /// Serves until the service starts to stop.
     pub async fn serve(self, mut listener: TcpListener, service: Service, keys: Keys) {
         let (router, keys) = (super::router(service.clone()), Arc::new(keys));
+        self.0.iter().for_each(|(runtime, _)| drop(runtime.spawn(linger(service.clone()))));
         while let Some((stream, _)) = service.stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
             let Ok(stream) = stream.set_nodelay(true).and_then(|()| stream.into_std()) else { continue };
             let (router, keys, stopping) = (router.clone(), keys.clone(), service.stopping.child_token());
             let answer = hyper::service::service_fn(move |request: Request<Incoming>| {
+                note_request();
                 let app = CatchPanic::custom(router.clone(), panicked);
                 gate::pass(request.map(Body::new), &keys, app)
             });

@@ -8,6 +8,7 @@ mod extract;
 mod gate;
 mod inference;
 mod jobs;
+mod linger;
 mod metrics;
 mod models;
 mod online;

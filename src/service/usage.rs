@@ -21,6 +21,10 @@ impl Service {
         self.store.queued_jobs().await.map(drop)
     }
 
+    pub fn is_training(&self) -> bool {
+        !super::lock(&self.running).is_empty()
+    }
+
     pub fn activity(&self) -> Vec<Activity> {
         let activity = self.handles.all().into_iter().map(|handle| {
             let [stored, rejected, predicted] =
