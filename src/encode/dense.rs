@@ -180,7 +180,7 @@ impl DenseEncoder {
     }
 
     fn encode_all(&self, values: &Array2<f32>) -> Array2<f32> {
-        let mut rows = Array2::zeros((values.ncols(), self.slots.len()));
+        let mut rows = parallel::zeros(values.ncols(), self.slots.len());
         let blocks = values.axis_chunks_iter(Axis(1), 16 * BLOCK).zip(rows.axis_chunks_iter_mut(Axis(0), 16 * BLOCK));
         parallel::map(blocks, |(values, mut rows)| {
             let blocks = values.axis_chunks_iter(Axis(1), BLOCK).zip(rows.axis_chunks_iter_mut(Axis(0), BLOCK));

@@ -38,9 +38,11 @@ impl DenseRows {
 /// A call to copy each short row would cost more than the copy. Such a row is copied with what follows
 /// it, as one vector, and the next row overwrites the excess.
 #[inline]
-fn gather(matrix: &Array2<f32>, rows: impl ExactSizeIterator<Item = usize>, batch: &mut Vec<f32>) {
+fn gather(matrix: &Array2<f32>, rows: impl ExactSizeIterator<Item = usize> + Clone, batch: &mut Vec<f32>) {
     let (all, width) = (matrix.as_slice().expect("rows are contiguous"), matrix.ncols());
     if width > LANES {
+        // Asking for the ends of all rows first lets their waits for memory overlap.
+        std::hint::black_box(rows.clone().map(|row| all[row * width] + all[(row + 1) * width - 1]).sum::<f32>());
         return rows.for_each(|row| batch.extend_from_slice(&all[row * width..][..width]));
     }
     let (start, end) = (batch.len(), batch.len() + rows.len() * width);

@@ -218,7 +218,7 @@ impl Schema {
     /// Reads the features. Given `warnings`, cells are judged as at prediction; training takes any.
     pub fn read(&self, table: &Table, mut warnings: Option<&mut Vec<Warning>>) -> Result<Inputs> {
         let width = self.columns.iter().map(|source| source.reader.width()).sum();
-        let mut values = Array2::zeros((width, table.rows()));
+        let mut values = parallel::zeros(width, table.rows());
         let mut rest = values.view_mut();
         let parts = self.columns.iter().map(|source| {
             let own;

@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use ndarray::Array2;
 use rayon::prelude::*;
 
 /// Multiplications, or as much other work, that take about 40 microseconds.
@@ -45,4 +46,13 @@ pub fn give_way(work: usize) {
             std::thread::yield_now();
         }
     }
+}
+
+/// The allocator would clear a large matrix on one thread, and take every page fault there.
+pub fn zeros(rows: usize, columns: usize) -> Array2<f32> {
+    if rows * columns < 1 << 20 || threads() == 1 {
+        return Array2::zeros((rows, columns));
+    }
+    Array2::from_shape_vec((rows, columns), rayon::iter::repeat_n(0.0, rows * columns).collect())
+        .expect("it has that size")
 }

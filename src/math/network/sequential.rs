@@ -84,7 +84,7 @@ impl Network {
     ) -> f64 {
         let (hidden, outputs) = self.topology.shape(1);
         let (function, zero) = (self.topology.layers[0].activation, V::splat(simd, 0.0));
-        // 1 for real units. Padding must give 0, which a sigmoid does not.
+        // 1 for real units. The weights from padding must stay 0, though a sigmoid gives it a value.
         let real = Floats::from(&vec![1.0; hidden][..]);
         let real = vectors(simd, &real);
         let stride = real.len();
@@ -96,13 +96,12 @@ impl Network {
         let (undecayed, mut total) = (Step { weight_decay: 0.0, ..step }, 0.0);
         for (inputs, labels, weight) in samples {
             for j in 0..stride {
-                // Two running sums halve the chain of additions that the next sample waits for.
-                let (mut sum, mut other) = (V(simd, b1[j]), zero);
+                // Four running sums shorten the chain of additions that the next sample waits for.
+                let (mut a, mut b, mut c, mut d) = (V(simd, b1[j]), zero, zero, zero);
                 for (i, &input) in inputs.iter().enumerate() {
-                    (sum, other) = (other, V(simd, w1[i * stride + j]).mul_add(input, sum));
+                    (a, b, c, d) = (b, c, d, V(simd, w1[i * stride + j]).mul_add(input, a));
                 }
-                let (value, slope) = activation::evaluate(function, sum + other);
-                (values[j], slopes[j]) = (value * V(simd, real[j]), slope);
+                (values[j], slopes[j]) = activation::evaluate(function, (a + b) + (c + d));
             }
             for (k, unit) in units.iter_mut().enumerate() {
                 let mut sum = zero;
@@ -122,10 +121,14 @@ impl Network {
             for j in 0..stride {
                 let mut delta = zero;
                 for (k, &unit) in units.iter().enumerate() {
-                    delta = V(simd, w2[k * stride + j]).mul_add(V(simd, unit), delta);
-                    descend(&mut w2[k * stride + j], &mut v2[k * stride + j], values[j] * V(simd, unit), step);
+                    delta = (V(simd, w2[k * stride + j]) * slopes[j]).mul_add(V(simd, unit), delta);
+                    descend(
+                        &mut w2[k * stride + j],
+                        &mut v2[k * stride + j],
+                        values[j] * V(simd, real[j]) * V(simd, unit),
+                        step,
+                    );
                 }
-                let delta = delta * slopes[j];
                 descend(&mut b1[j], &mut u1[j], delta, undecayed);
                 for (i, &input) in inputs.iter().enumerate() {
                     descend(&mut w1[i * stride + j], &mut v1[i * stride + j], delta * input, step);
