@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use learnd::domain::{Definition, Limits, Plan, Progress, Table, parse_document};
 use learnd::export::PredictionWriter;
 use learnd::ingest::{Format, ReadOptions, Shape, StreamReader};
+use learnd::math::simd::Instructions;
 use learnd::train::{Assignment, Monitor, train};
 
 struct Unwatched;
@@ -44,6 +46,9 @@ fn main() -> Result<()> {
     };
     let (definition, plan): (Definition, Plan) =
         (parse_document(definition.as_bytes())?, parse_document(plan.as_bytes())?);
+    if let Ok(name) = std::env::var("LEARND_SIMD") {
+        Instructions::from_str(&name, true).map_err(anyhow::Error::msg)?.select();
+    }
     let (pinned, limits) = (&Default::default(), &Limits::DEFAULT);
     let assignment =
         Assignment { definition: &definition, plan: &plan, pinned, limits, incumbent: None, monitor: &Unwatched };

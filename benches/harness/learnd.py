@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -21,9 +22,9 @@ Plan: TypeAlias = dict[str, Any]
 HEALTH = Request("/health", method="GET")
 
 
-def _cargo(*arguments: str | Path) -> list[str]:
+def _cargo(*arguments: str | Path, **variables: str) -> list[str]:
     return subprocess.check_output(
-        ["cargo", *arguments], cwd=BENCHES.parent, text=True
+        ["cargo", *arguments], cwd=BENCHES.parent, env=os.environ | variables, text=True
     ).splitlines()
 
 
@@ -40,7 +41,8 @@ def in_process(
     train.write_bytes(csv(split.x_train, split.y_train))
     test.write_bytes(csv(split.x_test, split.y_test))
     documents = json.dumps({"name": "bench", **definition}), json.dumps(plan)
-    rate = _cargo("bench", "--bench", "in_process", "--", train, test, *documents, output)[-1]
+    arguments = train, test, *documents, output
+    rate = _cargo("bench", "--bench", "in_process", "--", *arguments, LEARND_SIMD=bench.simd)[-1]
     return float(rate), np.genfromtxt(output)
 
 
