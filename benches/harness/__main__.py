@@ -13,6 +13,7 @@ from . import (
     engines,
     fuzzy,
     ingest,
+    interfaces,
     learnd,
     online,
     scale,
@@ -50,6 +51,7 @@ WORKLOADS: dict[str, Callable[[Bench], list[Row]]] = {
     "forecasts": engines.forecasts,
     "large": scale.large,
     "busy": scale.busy,
+    "interfaces": interfaces.interfaces,
     "household": scale.household,
 }
 
